@@ -39,6 +39,8 @@ pub fn relu(values: &mut [f32]) {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+// Images hold it by its place in this list, so a new one goes last.
+#[repr(u32)]
 pub enum Activation {
     /// `1 / (1 + exp(-x))`.
     Sigmoid,

@@ -68,6 +68,7 @@ pub mod cell;
 pub mod conv;
 mod dense;
 mod error;
+mod flash;
 #[cfg_attr(not(show_hidden), doc(hidden))]
 pub mod generated;
 pub mod int8;

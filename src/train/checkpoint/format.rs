@@ -2,10 +2,11 @@
 
 use core::iter;
 
-use crc::{CRC_32_ISO_HDLC, Crc, Digest};
+use crc::Digest;
 
 use crate::{
     Error,
+    flash::CRC,
     train::{Parameters, Weights, WeightsMut},
 };
 
@@ -15,8 +16,6 @@ const VERSION: u32 = 1;
 const HEADER: usize = 5;
 /// The place in the header of the number of words in the body.
 pub(super) const BODY_LEN_AT: usize = 2;
-
-static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 
 /// Where words are read from. It ends early if it fails.
 pub(super) type Words<'a> = dyn Iterator<Item = u32> + 'a;

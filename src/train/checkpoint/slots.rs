@@ -5,7 +5,8 @@ use core::{iter, ops::Range};
 use embedded_storage::nor_flash::NorFlash;
 
 use super::format::{self, Expected, Whole};
-use super::slot::{Content, Slot};
+use super::slot::Content;
+use crate::flash::{Slot, is_later};
 use crate::{Error, train::Parameters};
 
 /// The serial number of a save that could read neither slot, and so may be overwriting the latest
@@ -225,9 +226,7 @@ impl Slots {
     ///
     /// If the range does not suit the flash or does not hold `offset`, or an erase fails.
     pub fn wipe_slot<F: NorFlash>(&self, flash: &mut F, offset: u32) -> Result<(), Error> {
-        let holds = |slot: &Slot| offset.wrapping_sub(slot.start) < slot.len;
-        let outside = Error::SlotRange { erase_size: F::ERASE_SIZE, capacity: flash.capacity() };
-        self.halves(flash)?.into_iter().find(holds).ok_or(outside)?.wipe(flash)
+        Slot::around(offset, self.start..self.end, flash)?[0].wipe(flash)
     }
 
     /// [`wipe_slot`](Self::wipe_slot) for both, where the offset of a fault is not known. A power
@@ -237,18 +236,7 @@ impl Slots {
     ///
     /// If the range does not suit the flash, or an erase fails.
     pub fn wipe<F: NorFlash>(&self, flash: &mut F) -> Result<(), Error> {
-        self.halves(flash)?.into_iter().try_for_each(|slot| slot.wipe(flash))
-    }
-
-    fn halves<F: NorFlash>(&self, flash: &F) -> Result<[Slot; 2], Error> {
-        let (erase_size, capacity) = (F::ERASE_SIZE, flash.capacity());
-        let whole = |bytes: u32| (bytes as usize).is_multiple_of(erase_size);
-        let len = self.end.saturating_sub(self.start) / 2;
-        let fits = len > 0 && self.start + 2 * len == self.end && self.end as usize <= capacity;
-        if !(fits && whole(self.start) && whole(len)) {
-            return Err(Error::SlotRange { erase_size, capacity });
-        }
-        Ok([Slot { start: self.start, len }, Slot { start: self.start + len, len }])
+        Slot::halves(self.start..self.end, flash)?.into_iter().try_for_each(|slot| slot.wipe(flash))
     }
 
     /// The slot to load or keep, and then the one to overwrite, each with what it holds.
@@ -257,7 +245,7 @@ impl Slots {
         flash: &mut F,
         expected: Option<Expected>,
     ) -> Result<[(Slot, Content); 2], Error> {
-        let [first, second] = self.halves(flash)?;
+        let [first, second] = Slot::halves(self.start..self.end, flash)?;
         let (a, b) = (first.content(flash), second.content(flash));
         let worth = |content: Content| match content {
             Err(Error::NoCheckpoint) => 0,
@@ -287,8 +275,4 @@ enum Step {
 /// Whether a slot that gives this error may have held a checkpoint.
 fn hides_a_checkpoint(error: Error) -> bool {
     matches!(error, Error::Flash { .. } | Error::DamagedCheckpoint)
-}
-
-fn is_later(serial: u32, other: u32) -> bool {
-    serial.wrapping_sub(other).cast_signed() > 0
 }
