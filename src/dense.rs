@@ -4,7 +4,7 @@ use core::fmt;
 
 use crate::{
     Borrowed, Error, Operand, Packed, Storage,
-    arch::{Matrix, Product, Scratch, Sum, dispatch, portable::conv::Filters},
+    arch::{Matrix, Product, Scratch, Sum, dispatch, image::in_images, portable::conv::Filters},
     matrix::{self, Panels},
 };
 
@@ -19,9 +19,12 @@ use crate::{
 /// static HEAD: Dense<3, 2> = Dense::new(&[[1.0, 0.0, 1.0], [0.0, 2.0, 0.0]], Some(&[0.5, 0.0]));
 /// assert_eq!(HEAD.forward(&[1.0, 2.0, 3.0]), [4.5, 4.0]);
 /// ```
+#[repr(C)]
 pub struct Dense<const I: usize, const O: usize, S: Storage = Packed> {
     pub(crate) w: S::Weights<1, O, I>,
 }
+
+in_images!([const I: usize, const O: usize] Dense<I, O> { w });
 
 impl<const I: usize, const O: usize> Dense<I, O> {
     /// Packs a copy of the weights.

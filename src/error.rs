@@ -105,7 +105,7 @@ pub enum Error {
         /// Its version.
         found: u32,
     },
-    /// The range of a pair of checkpoint slots is outside the flash, or is not an even number of
+    /// The range of a pair of slots is outside the flash, or is not an even number of
     /// whole erase units.
     SlotRange {
         /// The flash's erase unit, in bytes.
@@ -113,9 +113,9 @@ pub enum Error {
         /// The flash's size, in bytes.
         capacity: usize,
     },
-    /// A checkpoint is larger than a slot.
+    /// A checkpoint or an image is larger than a slot.
     SlotSize {
-        /// The checkpoint's size, in bytes.
+        /// The bytes that it needs.
         needed: usize,
         /// A slot's size, in bytes.
         found: usize,
@@ -128,6 +128,31 @@ pub enum Error {
     },
     /// A convolution or a pool has a size, a stride or a dilation of zero.
     ZeroSize,
+    /// There is no [image](crate::image): the flash is blank, or the bytes are something else.
+    NoImage,
+    /// An image is cut short, fails its CRC, or has a flag that no layer has.
+    DamagedImage,
+    /// An image is of another model.
+    ForeignImage,
+    /// An image's format or layout is of a version that this library does not know.
+    ImageVersion {
+        /// The version of its format.
+        format: u16,
+        /// The version of its layout.
+        layout: u16,
+    },
+    /// An image was packed for another core. 0 is `portable`, 1 `m0`, 2 `m4`, 3 `m55` and 4 `host`.
+    ImageCore {
+        /// The core that this program was built for.
+        expected: u32,
+        /// The image's.
+        found: u32,
+    },
+    /// An image is not at a multiple of its model's alignment.
+    Misaligned {
+        /// That alignment, in bytes.
+        needed: usize,
+    },
 }
 
 impl Error {
@@ -277,10 +302,26 @@ impl fmt::Display for Error {
                  within the flash's {capacity}"
             ),
             Self::SlotSize { needed, found } => {
-                write!(f, "the checkpoint takes {needed} bytes, but a slot has {found}")
+                write!(f, "it takes {needed} bytes, but a slot has {found}")
             }
             Self::Flash { offset } => write!(f, "the flash failed at offset {offset:#x}"),
             Self::ZeroSize => f.write_str("a kernel's size, stride or dilation is zero"),
+            Self::NoImage => f.write_str("there is no image"),
+            Self::DamagedImage => f.write_str("the image is cut short or damaged"),
+            Self::ForeignImage => f.write_str("the image is of another model"),
+            Self::ImageVersion { format, layout } => {
+                write!(f, "the image has format {format} and layout {layout}, from another elman")
+            }
+            Self::ImageCore { expected, found } => {
+                let name = |core: u32| {
+                    *["portable", "m0", "m4", "m55", "host"].get(core as usize).unwrap_or(&"?")
+                };
+                let (expected, found) = (name(expected), name(found));
+                write!(f, "the image was packed for `--core {found}`, not `--core {expected}`")
+            }
+            Self::Misaligned { needed } => {
+                write!(f, "the image must start at a multiple of {needed} bytes")
+            }
         }
     }
 }

@@ -41,6 +41,7 @@
 //! | compute a softmax, a loss or its gradient | [`loss`] |
 //! | save flash, or run without an FPU | [`int8`] |
 //! | learn on the device | [`train`] |
+//! | take new weights without new firmware | [`image`] |
 //!
 //! # Targets
 //!
@@ -71,6 +72,7 @@ mod error;
 mod flash;
 #[cfg_attr(not(show_hidden), doc(hidden))]
 pub mod generated;
+pub mod image;
 pub mod int8;
 pub mod loss;
 pub mod math;

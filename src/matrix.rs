@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use crate::{
     Error, Operand,
-    arch::{Matrix, Place},
+    arch::{Matrix, Place, image::in_images},
     tensor::copy,
 };
 
@@ -94,6 +94,10 @@ pub struct Panels<const G: usize, const R: usize, const C: usize> {
     /// Negative, so that [`Self::ZERO`] is all zero bits and takes no flash.
     pub(crate) unbiased: bool,
 }
+
+in_images!([const G: usize, const R: usize, const C: usize] Panels<G, R, C> {
+    weights, bias, unbiased
+});
 
 impl<const G: usize, const R: usize, const C: usize> Panels<G, R, C> {
     pub(crate) const ZERO: Self =

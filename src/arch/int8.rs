@@ -1,17 +1,18 @@
 //! The integer back end. It is chosen apart from the float one, since it needs no FPU, and at
 //! compile time, since it fixes the order of the weights.
 
-#[cfg(thumb1)]
-pub(crate) use super::cortex_m0::{CortexM0 as KERNELS, int8::store};
-#[cfg(all(dsp, not(mve)))]
-pub(crate) use super::cortex_m4::{CortexM4 as KERNELS, int8::store};
-#[cfg(mve)]
-pub(crate) use super::helium::{Helium as KERNELS, int8::store};
 pub(crate) use super::portable::int8::{
-    BLOCK, Int8, Matrix, Onto, Shape, bytes_mut, halves_mut, narrow, saturate, sigmoid, tanh,
+    BLOCK, Int8, Matrix, Onto, Shape, as_bytes, as_halves, bytes_mut, halves_mut, narrow, saturate,
+    sigmoid, tanh,
 };
+#[cfg(thumb1)]
+pub(crate) use super::{cortex_m0::CortexM0 as KERNELS, order::cortex_m0 as store};
+#[cfg(all(dsp, not(mve)))]
+pub(crate) use super::{cortex_m4::CortexM4 as KERNELS, order::cortex_m4 as store};
+#[cfg(mve)]
+pub(crate) use super::{helium::Helium as KERNELS, order::helium as store};
 #[cfg(not(any(thumb1, dsp, mve)))]
-pub(crate) use super::portable::{Portable as KERNELS, int8::store};
+pub(crate) use super::{order::portable as store, portable::Portable as KERNELS};
 
 /// The name that programs know [`KERNELS`] by.
 pub(crate) const BACKEND: crate::Backend = cfg_select! {

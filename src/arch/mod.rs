@@ -14,9 +14,11 @@ pub(crate) mod cortex_m4;
 mod exact;
 #[cfg(mve)]
 pub(crate) mod helium;
+pub(crate) mod image;
 pub(crate) mod int8;
 pub(crate) mod lanes;
 mod matrix;
+pub(crate) mod order;
 pub(crate) mod portable;
 #[cfg(not(backend = "portable"))]
 mod raw;

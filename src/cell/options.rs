@@ -2,7 +2,11 @@
 
 use crate::{
     activation::{Activation, map},
-    arch::{Pointwise, lanes::Vector},
+    arch::{
+        Pointwise,
+        image::{Plain, in_images},
+        lanes::Vector,
+    },
 };
 
 /// The options of a cell with `G` gates. See [the list](crate::cell).
@@ -120,6 +124,8 @@ macro_rules! fixed_options {
     ($($options:ident for $($gates:literal),+ = $settings:expr;)*) => {$(
         $(impl Options<$gates> for $options {})+
 
+        in_images!([] $options {});
+
         impl Sealed for $options {
             #[inline(always)]
             fn settings(&self) -> Settings<'_> {
@@ -147,25 +153,29 @@ fixed_options! {
 /// static GRU: Gru<3, 8, Custom<2>> = Gru::zeroed().with(OPTIONS);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
 pub struct Custom<const N: usize> {
     activations: [Activation; N],
-    clip: Option<Clip>,
+    /// Zero for none: an `Option` has no fixed layout, and an image needs one.
+    clip: f32,
     /// `reset_before` in a GRU, and `input_forget` in an LSTM.
     variant: bool,
 }
+
+in_images!([const N: usize] Custom<N> { activations, clip, variant });
 
 impl<const N: usize> Custom<N> {
     /// The activations, in ONNX order: the gates' (an RNN has none), the candidate's, and the one
     /// between an LSTM's cell state and its output.
     pub const fn new(activations: [Activation; N]) -> Self {
-        Self { activations, clip: None, variant: false }
+        Self { activations, clip: 0.0, variant: false }
     }
 
     /// Clamps the arguments of the gates' and the candidate's activations. As in ONNX Runtime, an
     /// LSTM's cell state is not clamped.
     #[must_use]
     pub const fn clip(self, clip: Clip) -> Self {
-        Self { clip: Some(clip), ..self }
+        Self { clip: clip.0, ..self }
     }
 }
 
@@ -192,7 +202,7 @@ impl Options<4> for Custom<3> {}
 impl<const N: usize> Sealed for Custom<N> {
     #[inline(always)]
     fn settings(&self) -> Settings<'_> {
-        let base = Settings { clip: self.clip, ..Settings::STANDARD };
+        let base = Settings { clip: Clip::new(self.clip), ..Settings::STANDARD };
         match *self.activations.as_slice() {
             [candidate] => Settings { candidate, ..base },
             [gate, candidate] => Settings { gate, candidate, reset_before: self.variant, ..base },
@@ -242,5 +252,27 @@ impl<O: Sealed> Sealed for Peepholes<'_, O> {
     #[inline(always)]
     fn settings(&self) -> Settings<'_> {
         Settings { peepholes: Some(self.weights), ..self.options.settings() }
+    }
+}
+
+/// [`Peepholes`] that hold their weights, and so have no pointer.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct OwnPeepholes<const H: usize, O> {
+    /// The LSTM's other options.
+    pub options: O,
+    /// For the input, output and forget gates.
+    pub weights: [[f32; H]; 3],
+}
+
+in_images!([const H: usize, O: Plain] OwnPeepholes<H, O> { options, weights });
+
+impl<const H: usize, O: Options<4>> Options<4> for OwnPeepholes<H, O> {}
+
+impl<const H: usize, O: Sealed> Sealed for OwnPeepholes<H, O> {
+    #[inline(always)]
+    fn settings(&self) -> Settings<'_> {
+        let [input, output, forget] = &self.weights;
+        Settings { peepholes: Some([input, output, forget]), ..self.options.settings() }
     }
 }

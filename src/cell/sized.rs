@@ -5,7 +5,10 @@ use core::{fmt, mem::MaybeUninit};
 use super::{Cell, Options, Peepholes, RecurrentView, Standard, dispatch_step, view::scratch_rows};
 use crate::{
     Borrowed, Packed, State, Storage,
-    arch::{Matrix, Scratch},
+    arch::{
+        Matrix, Scratch,
+        image::{Plain, in_images},
+    },
     matrix::Panels,
 };
 
@@ -32,6 +35,7 @@ use crate::{
 /// GRU.step(&[1.0, 1.0], &mut state);
 /// assert!((state.hidden()[0] - 0.204824).abs() < 1e-5);
 /// ```
+#[repr(C)]
 pub struct Recurrent<
     const G: usize,
     const I: usize,
@@ -43,6 +47,10 @@ pub struct Recurrent<
     pub(crate) r: S::Weights<G, H, H>,
     pub(crate) options: O,
 }
+
+in_images!([const G: usize, const I: usize, const H: usize, O: Plain] Recurrent<G, I, H, O> {
+    w, r, options
+});
 
 /// The input bias and the recurrent bias.
 type Biases<const G: usize, const H: usize> = [[[f32; H]; G]; 2];

@@ -4,8 +4,9 @@ use core::{fmt, mem::MaybeUninit};
 
 use super::Range;
 use super::rows::{Row, safe_gain, write_bias};
-use super::storage::{MatrixMut, Panels, check_width};
+use super::storage::{MatrixMut, Panels, check_width, take_matrix};
 use crate::arch::Scratch;
+use crate::arch::image::in_images;
 use crate::arch::int8::{BLOCK, Int8, KERNELS, Matrix, Onto, Shape, saturate};
 use crate::{Error, Operand};
 
@@ -23,11 +24,14 @@ use crate::{Error, Operand};
 /// let output = int8::dequantize(&HEAD.forward(&hidden), HEAD.output_range());
 /// assert!((output[0] - 0.7616).abs() < 0.01);
 /// ```
+#[repr(C)]
 pub struct Dense<const I: usize, const O: usize> {
     w: Panels<1, O, I>,
     biases: [i32; O],
     output: Range,
 }
+
+in_images!([const I: usize, const O: usize] Dense<I, O> { w, biases, output });
 
 impl<const I: usize, const O: usize> Dense<I, O> {
     /// Quantises `layer` for inputs in these ranges. The output's range is symmetric, and holds
@@ -147,6 +151,19 @@ impl<'a> DenseView<'a> {
         let biases = buffer.split_off_mut(..layer.outputs()).unwrap_or_default();
         fill(&mut w, biases, layer, inputs, output);
         Ok(Self { w: w.into_matrix(), biases, inputs: layer.inputs(), output })
+    }
+
+    /// For the importer: the layer that quantising has left in `buffer`, but for its output's range.
+    #[cfg_attr(not(show_hidden), doc(hidden))]
+    pub fn from_buffer(
+        inputs: usize,
+        outputs: usize,
+        mut buffer: &'a [i32],
+    ) -> Result<Self, Error> {
+        Error::check_scratch(Self::buffer_len(inputs, outputs)?, buffer.len())?;
+        let w = take_matrix(&mut buffer, outputs, inputs);
+        let biases = buffer.split_off(..outputs).unwrap_or_default();
+        Ok(Self { w, biases, inputs, output: Range::UNIT })
     }
 
     fn check(layer: &crate::DenseView<'_>, inputs: &[Range], buffer: &[i32]) -> Result<(), Error> {

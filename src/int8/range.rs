@@ -1,5 +1,7 @@
 //! What an `i16` stands for.
 
+use crate::arch::image::in_images;
+
 /// The real values that an `i16` spans, in 65,536 equal steps.
 ///
 /// The integer 0 stands for the middle of the range, and values outside it saturate.
@@ -14,6 +16,7 @@
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(C)]
 pub struct Range {
     pub(super) centre: f32,
     /// Negative after normalisation by a negative divisor.
@@ -21,6 +24,8 @@ pub struct Range {
     /// The integer that values gather around, where rounding the weights should add no error.
     pub(super) typical: i16,
 }
+
+in_images!([] Range { centre, step, typical });
 
 /// The steps from the middle of a range to its end.
 pub(super) const REACH: f32 = 32768.0;
@@ -93,6 +98,12 @@ impl Range {
     /// The value that `integer` stands for.
     pub const fn dequantize(self, integer: i16) -> f32 {
         self.centre + integer as f32 * self.step
+    }
+
+    /// For the importer: its fields, in order.
+    #[cfg_attr(not(show_hidden), doc(hidden))]
+    pub const fn fields(self) -> (f32, f32, i16) {
+        (self.centre, self.step, self.typical)
     }
 
     /// The symmetric range that reaches `max`, as far as an `f32` can.

@@ -7,7 +7,7 @@ use super::step::scratch_rows;
 use super::storage::Panels;
 use super::view::Room;
 use super::{Options, Range, RecurrentView, State};
-use crate::arch::{Scratch, int8::halves_mut};
+use crate::arch::{Scratch, image::in_images, int8::halves_mut};
 use crate::cell::{self, Cell, Relu, Standard};
 
 /// An int8 cell with `G` gates, `I` inputs and `H` hidden units. Name it as an [`Rnn`], a [`Gru`] or
@@ -26,6 +26,7 @@ use crate::cell::{self, Cell, Relu, Standard};
 /// LOWER.step(&[100, -2000, 30000], &mut lower);
 /// UPPER.step(lower.hidden(), &mut upper);
 /// ```
+#[repr(C)]
 pub struct Recurrent<const G: usize, const I: usize, const H: usize, O = Standard> {
     w: Panels<G, H, I>,
     r: Panels<G, H, H>,
@@ -34,6 +35,10 @@ pub struct Recurrent<const G: usize, const I: usize, const H: usize, O = Standar
     output: Range,
     options: PhantomData<O>,
 }
+
+in_images!([const G: usize, const I: usize, const H: usize, O] Recurrent<G, I, H, O> {
+    w, r, biases, reset_biases, output, options
+});
 
 /// An [`Rnn`](crate::Rnn) with 8-bit weights.
 ///

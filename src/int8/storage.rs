@@ -2,7 +2,8 @@
 
 use super::MAX_COLUMNS;
 use crate::Error;
-use crate::arch::int8::{Matrix, bytes_mut, halves_mut};
+use crate::arch::image::in_images;
+use crate::arch::int8::{Matrix, as_bytes, as_halves, bytes_mut, halves_mut};
 
 /// Refuses more columns than [`MAX_COLUMNS`].
 pub(super) const fn check_width(columns: usize) -> Result<(), Error> {
@@ -15,6 +16,8 @@ pub(super) struct Panels<const G: usize, const R: usize, const C: usize> {
     weights: [[[i8; C]; R]; G],
     scales: [[i16; R]; G],
 }
+
+in_images!([const G: usize, const R: usize, const C: usize] Panels<G, R, C> { weights, scales });
 
 impl<const G: usize, const R: usize, const C: usize> Panels<G, R, C> {
     pub(super) const ZERO: Self = {
@@ -62,5 +65,15 @@ impl<'a> MatrixMut<'a> {
 
     pub(super) const fn into_matrix(self) -> Matrix<'a> {
         Matrix { weights: self.weights, scales: self.scales }
+    }
+}
+
+/// The matrix that was written to the room that [`MatrixMut::take`] takes.
+pub(super) fn take_matrix<'a>(buffer: &mut &'a [i32], rows: usize, columns: usize) -> Matrix<'a> {
+    let scales = buffer.split_off(..rows.div_ceil(2)).unwrap_or_default();
+    let weights = buffer.split_off(..(rows * columns).div_ceil(4)).unwrap_or_default();
+    Matrix {
+        weights: as_bytes(weights).get(..rows * columns).unwrap_or_default(),
+        scales: as_halves(scales).get(..rows).unwrap_or_default(),
     }
 }

@@ -5,7 +5,7 @@ use core::{fmt, iter::zip, marker::PhantomData};
 use super::options::require_bounded;
 use super::rows::{Row, safe_gain, write_bias};
 use super::step::{is_coarse, scratch_rows};
-use super::storage::{MatrixMut, check_width};
+use super::storage::{MatrixMut, check_width, take_matrix};
 use super::{Options, Range};
 use crate::arch::Scratch;
 use crate::arch::int8::{Matrix, Shape};
@@ -139,6 +139,21 @@ impl<'a, const G: usize, O: Options<G>> RecurrentView<'a, G, O> {
         let Room { w, r, biases, reset_biases } = room;
         let (w, r) = (w.into_matrix(), r.into_matrix());
         Ok(Self { w, r, biases, reset_biases, inputs, output, options: PhantomData })
+    }
+
+    /// For the importer: the cell that quantising has left in `buffer`, but for its output's range.
+    #[cfg_attr(not(show_hidden), doc(hidden))]
+    pub fn from_buffer(inputs: usize, hidden: usize, mut buffer: &'a [i32]) -> Result<Self, Error> {
+        Error::check_scratch(RecurrentView::<G>::buffer_len(inputs, hidden)?, buffer.len())?;
+        Ok(Self {
+            w: take_matrix(&mut buffer, G * hidden, inputs),
+            r: take_matrix(&mut buffer, G * hidden, hidden),
+            biases: buffer.split_off(..G * hidden).unwrap_or_default(),
+            reset_biases: buffer.split_off(..hidden).unwrap_or_default(),
+            inputs,
+            output: Range::UNIT,
+            options: PhantomData,
+        })
     }
 
     /// The number of inputs.

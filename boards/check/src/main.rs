@@ -28,6 +28,7 @@ macro_rules! comparable {
 mod audio;
 mod conv;
 mod generated;
+mod image;
 mod int8;
 mod layers;
 mod losses;
@@ -42,6 +43,7 @@ extern "C" fn _start() {
     conv::link();
     audio::link();
     generated::link();
+    image::link();
     if cfg!(feature = "canary") {
         link!(unchecked_index);
     }

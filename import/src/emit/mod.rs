@@ -143,7 +143,7 @@ fn declare(ports: &[Port], what: &str) -> Code {
             .documented(&format!("The file's {}.", comment(&port.name)))
     };
     let fields = ports.iter().zip(fields(ports, &what.to_lowercase())).map(field);
-    let derive = code!("#[derive(Clone, Copy, Debug, PartialEq)]");
+    let derive = code!("#[derive(Clone, Copy, Debug, PartialEq)]\n#[repr(C)]");
     Code::Lines(vec![derive, Code::block(format!("pub struct {what}s"), fields.collect())])
         .documented(&format!("{what}s of one step."))
 }

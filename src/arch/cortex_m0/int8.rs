@@ -8,23 +8,8 @@ use core::arch::asm;
 use core::slice;
 
 use super::CortexM0;
-use crate::arch::portable::int8::{
-    self as portable, Int8, Matrix, Onto, Shape, operands::Operands,
-};
-
-const PANEL: usize = 8;
-
-/// Puts one weight in its place.
-pub const fn store(weights: &mut [i8], shape: Shape, row: usize, column: usize, weight: i8) {
-    let top = row - row % PANEL;
-    if top + PANEL > shape.rows {
-        return portable::store(weights, shape, row, column, weight);
-    }
-    let index = top * shape.columns + column * PANEL + row % PANEL;
-    if index < weights.len() {
-        weights[index] = weight.wrapping_sub(i8::MIN);
-    }
-}
+use crate::arch::order::M0_PANEL as PANEL;
+use crate::arch::portable::int8::{Int8, Matrix, Onto, operands::Operands};
 
 impl Int8 for CortexM0 {
     #[inline(always)]

@@ -10,29 +10,8 @@ use core::arch::asm;
 
 use super::CortexM4;
 use crate::arch::Scratch;
-use crate::arch::portable::int8::{
-    self as portable, Int8, Matrix, Onto, Shape, operands::Operands,
-};
-
-const PANEL: usize = 4;
-
-/// Puts one weight in its place.
-pub const fn store(weights: &mut [i8], shape: Shape, row: usize, column: usize, weight: i8) {
-    let top = row - row % PANEL;
-    if top + PANEL > shape.rows {
-        return portable::store(weights, shape, row, column, weight);
-    }
-    let left = column - column % 2;
-    let within = if left + 2 > shape.columns {
-        row % PANEL
-    } else {
-        4 * (row / 2 % 2) + 2 * (column % 2) + row % 2
-    };
-    let index = top * shape.columns + left * PANEL + within;
-    if index < weights.len() {
-        weights[index] = weight;
-    }
-}
+use crate::arch::order::M4_PANEL as PANEL;
+use crate::arch::portable::int8::{Int8, Matrix, Onto, operands::Operands};
 
 impl Int8 for CortexM4 {
     #[inline(always)]

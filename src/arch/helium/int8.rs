@@ -9,7 +9,6 @@
 
 mod product;
 
-pub use self::product::store;
 use super::{Helium, helium_asm};
 use crate::arch::Scratch;
 use crate::arch::portable::int8::{Int8, Matrix, Onto, TANH};

@@ -7,7 +7,8 @@
 //! | hidden state, `tanh`, gate | `i16`; a gate reaches one, so `i32` | 2¹⁵ |
 //! | LSTM cell state | `i32` | 2¹⁹ |
 //!
-//! Nothing here can overflow, because the quantiser keeps each row within [`Matrix`]'s bounds.
+//! Nothing here overflows, because the quantiser keeps each row within [`Matrix`]'s bounds. An image
+//! may hold any bits, so the sums wrap all the same.
 
 mod fixed;
 #[cfg(any(thumb1, dsp, mve))]
@@ -20,7 +21,7 @@ use crate::arch::{Scratch, keep_rolled};
 #[cfg(any(dsp, mve))]
 pub use fixed::TANH;
 pub use fixed::{narrow, scale, sigmoid, tanh};
-pub use words::{bytes_mut, halves_mut};
+pub use words::{as_bytes, as_halves, bytes_mut, halves_mut};
 use words::{join, split};
 
 /// A matrix whose rows are cut at a multiple of this gives two matrices, on every back end.
@@ -61,15 +62,6 @@ pub enum Onto<'a, 's> {
     Biases(&'a [i32], &'a mut Scratch<'s, i32>),
     /// An earlier product's sums, in place.
     Sums(&'s mut [i32]),
-}
-
-/// Puts one weight in its place. The portable order is row by row.
-#[cfg(not(mve))]
-pub const fn store(weights: &mut [i8], shape: Shape, row: usize, column: usize, weight: i8) {
-    let index = row * shape.columns + column;
-    if index < weights.len() {
-        weights[index] = weight;
-    }
 }
 
 /// The integer kernels. The slices of one call have one element a row, but for `x`.
@@ -141,7 +133,7 @@ pub trait Int8: Copy {
     #[inline(always)]
     fn reset_after(self, r: &[i32], recurrent: &[i32], n: &mut [i32]) {
         for ((n, r), recurrent) in zip(n, r).zip(recurrent) {
-            *n += 2 * scale(*recurrent, sigmoid(*r));
+            *n = n.wrapping_add(scale(*recurrent, sigmoid(*r)).wrapping_mul(2));
             keep_rolled();
         }
     }
@@ -196,11 +188,12 @@ pub fn saturate(sums: &[i32], least: i16, outputs: &mut [i16]) {
 #[inline(never)]
 fn accumulate(Matrix { mut weights, scales }: Matrix<'_>, x: &[i16], sums: &mut [i32]) {
     for (sum, factor) in zip(sums, scales) {
-        *sum += scale(dot(weights.split_off(..x.len()).unwrap_or_default(), x), (*factor).into());
+        let dot = dot(weights.split_off(..x.len()).unwrap_or_default(), x);
+        *sum = sum.wrapping_add(scale(dot, (*factor).into()));
     }
 }
 
 #[inline(always)]
 fn dot(row: &[i8], x: &[i16]) -> i32 {
-    zip(row, x).map(|(w, x)| i32::from(*w) * i32::from(*x)).sum()
+    zip(row, x).map(|(w, x)| i32::from(*w) * i32::from(*x)).fold(0, i32::wrapping_add)
 }

@@ -9,33 +9,8 @@
 use core::mem::MaybeUninit;
 
 use crate::arch::helium::helium_asm;
-use crate::arch::portable::int8::{BLOCK, Shape, operands::Operands};
-
-/// The most vectors in a strip.
-const STRIP: usize = 6;
-
-/// The base-two logarithm of the columns in a vector.
-const fn log_lanes(coarse: bool) -> usize {
-    if coarse { 4 } else { 3 }
-}
-
-/// Puts one weight in its place.
-pub const fn store(weights: &mut [i8], shape: Shape, row: usize, column: usize, weight: i8) {
-    let top = row - row % BLOCK;
-    let height = if top + BLOCK > shape.rows { shape.rows - top } else { BLOCK };
-    let shift = log_lanes(shape.coarse);
-    let (vector, vectors) = (column >> shift, shape.columns >> shift);
-    let (left, right) = if vector == vectors {
-        (vectors << shift, shape.columns)
-    } else {
-        let end = vector + 1 + (vectors - vector - 1) % STRIP;
-        (end.saturating_sub(STRIP) << shift, end << shift)
-    };
-    let index = top * shape.columns + left * height + (row - top) * (right - left) + column - left;
-    if index < weights.len() {
-        weights[index] = weight;
-    }
-}
+use crate::arch::order::{STRIP, log_lanes};
+use crate::arch::portable::int8::{BLOCK, operands::Operands};
 
 /// Multiplies every panel by `x`, then scales its dot products and adds them to their starts.
 ///

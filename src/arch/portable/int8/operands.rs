@@ -92,9 +92,8 @@ impl Operands {
     pub unsafe fn finish(&self, row: usize, dot: i32) {
         // SAFETY: the caller's.
         unsafe {
-            self.sums
-                .add(row)
-                .write(*self.starts.add(row) + super::scale(dot, (*self.scales.add(row)).into()));
+            let scaled = super::scale(dot, (*self.scales.add(row)).into());
+            self.sums.add(row).write((*self.starts.add(row)).wrapping_add(scaled));
         }
     }
 }

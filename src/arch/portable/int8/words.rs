@@ -14,6 +14,18 @@ pub const fn bytes_mut(words: &mut [i32]) -> &mut [i8] {
     unsafe { slice::from_raw_parts_mut(words.as_mut_ptr().cast(), 4 * words.len()) }
 }
 
+/// [`halves_mut`], to read.
+pub const fn as_halves(words: &[i32]) -> &[i16] {
+    // SAFETY: as in `halves_mut`.
+    unsafe { slice::from_raw_parts(words.as_ptr().cast(), 2 * words.len()) }
+}
+
+/// [`bytes_mut`], to read.
+pub const fn as_bytes(words: &[i32]) -> &[i8] {
+    // SAFETY: as in `bytes_mut`.
+    unsafe { slice::from_raw_parts(words.as_ptr().cast(), 4 * words.len()) }
+}
+
 /// The word that two halves make in memory.
 #[inline(always)]
 pub fn join(halves: [i16; 2]) -> i32 {
