@@ -3,7 +3,7 @@
 use core::fmt;
 
 /// Why a call was refused. A refused call has written nothing, except as
-/// [`NotFinite`](Self::NotFinite) and [`Flash`](Self::Flash) say.
+/// [`NotFinite`](Self::NotFinite), [`Flash`](Self::Flash) and [`Download`](crate::image::Download) say.
 ///
 /// ```
 /// use elman::{Error, Operand, Tensor};

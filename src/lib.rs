@@ -52,8 +52,8 @@
 //!
 //! # Features
 //!
-//! - `defmt`: [`Error`], [`Operand`], [`Backend`], [`loss::Reduction`], [`int8::Range`] and
-//!   [`train::checkpoint::Loaded`] implement `defmt::Format`.
+//! - `defmt`: [`Error`], [`Operand`], [`Backend`], [`loss::Reduction`], [`int8::Range`],
+//!   [`train::checkpoint::Loaded`] and [`image::Stored`] implement `defmt::Format`.
 
 #![no_std]
 #![deny(unsafe_code)]

@@ -7,6 +7,9 @@ use crate::Error;
 pub(super) const MAGIC: [u8; 4] = *b"ELMI";
 const VERSION: u16 = 1;
 
+/// The bytes of the header that have a meaning. Zeros follow them.
+pub(super) const HEADER: usize = 20;
+
 /// Where the body starts. No layer needs more alignment than this.
 pub(super) const BODY: usize = 64;
 

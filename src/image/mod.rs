@@ -12,20 +12,26 @@
 //! }
 //! ```
 //!
+//! [`Slots`] writes an image to a NOR flash as it arrives, so that a power cut leaves the old one or
+//! the new.
+//!
 //! The checksum finds damage. **It is no signature**: anyone can make an image that passes. Such an
 //! image cannot break memory safety or cause a panic, but it decides what the model answers.
 //! `docs/updates.md` shows where a signature goes, and gives the format.
 
+mod download;
 mod format;
 #[cfg_attr(not(show_hidden), doc(hidden))]
 pub mod layout;
+mod record;
+mod slots;
 
-use crc::{CRC_32_ISO_HDLC, Crc};
+pub use download::Download;
+pub use record::Stored;
+pub use slots::Slots;
 
-use crate::{Error, arch::image::cast};
+use crate::{Error, arch::image::cast, flash::CRC};
 use format::{BODY, Header, SEALED};
-
-static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 
 /// A model whose numbers can come from an image. `elman import --updatable` implements it.
 ///
