@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use crc::{CRC_32_ISO_HDLC, Crc, Digest};
 
 use crate::ops::{Binary, Floats, Op};
+use crate::passes::differentiate::cell_room;
 use crate::program::Program;
 use crate::read::{Attribute, Graph};
 use crate::tensor::Tensor;
@@ -102,6 +103,9 @@ pub fn checkpoint_ids(structure: u32, program: &Program, learning: &[usize]) -> 
         let mut frozen: Vec<&Floats> =
             node.op.parameters().filter(|_| !learning.contains(&id)).collect();
         frozen.truncate(frozen.len().saturating_sub(lost_its_bias(&node.op).into()));
+        if let Some(cell) = cell_room(&node.op).filter(|_| learning.contains(&id)) {
+            frozen.extend(&cell.peepholes);
+        }
         let rows = if matches!(node.op, Op::Dense(_)) { node.shape[0] } else { 1 };
         let zeros = if node.op == Op::Zip(Binary::PRelu) { 2 * node.width() } else { 0 };
         let frozen = frozen.repeat(rows).into_iter().flat_map(|values| values.iter().copied());

@@ -1,8 +1,9 @@
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use crate::error::Result;
-use crate::passes::differentiate::Training;
+use crate::passes::differentiate::{self, Choice, Layers, Pinned, Training};
 use crate::passes::precision::{Quantized, mixed::Mixed};
 use crate::passes::{self, Compiled, Log};
 use crate::port::ports;
@@ -32,6 +33,8 @@ pub struct Model {
     pub(crate) buffers: Option<String>,
     /// The CRC of the file's graph.
     pub(crate) structure: u32,
+    /// For each ConvTranspose, by its origin, how many outputs its layer has for each of its own.
+    pub(crate) phases: HashMap<String, usize>,
     pub(crate) log: Log,
     /// If it computes in integers throughout.
     pub(crate) int8: Option<Quantized>,
@@ -74,6 +77,7 @@ impl Model {
                 compiled,
                 buffers,
                 structure: identity::structure(&onnx.graph),
+                phases: differentiate::phases(&onnx.graph),
                 log,
                 int8: None,
                 mixed: None,
@@ -145,11 +149,39 @@ impl Model {
     /// assert!(head_only.to_string().contains("231 weights"));
     /// # Ok::<(), elman_import::Error>(())
     /// ```
-    pub fn trainable(mut self, layers: Option<usize>, steps: Option<usize>) -> Result<Self, Error> {
+    pub fn trainable(self, layers: Option<usize>, steps: Option<usize>) -> Result<Self, Error> {
+        self.learning(Layers::Last(layers), steps)
+    }
+
+    /// [`trainable`](Self::trainable) for the `layers` that have these names in the report, or whose
+    /// nodes have them in the file.
+    ///
+    /// ```
+    /// let model = elman_import::Model::open("../data/watch/model.onnx")?;
+    /// let cell_only = model.trainable_layers(&["gru1"], None)?;
+    /// assert!(cell_only.to_string().contains("gru1: 3552 weights"));
+    /// # Ok::<(), elman_import::Error>(())
+    /// ```
+    pub fn trainable_layers(
+        self,
+        layers: &[impl AsRef<str>],
+        steps: Option<usize>,
+    ) -> Result<Self, Error> {
+        let names: Vec<&str> = layers.iter().map(AsRef::as_ref).collect();
+        self.learning(Layers::Named(&names), steps)
+    }
+
+    fn learning(mut self, layers: Layers, steps: Option<usize>) -> Result<Self> {
         ensure!(self.int8.is_none() && self.mixed.is_none(), "{ONE_FORM}");
-        let training = Training::new(&self.program, layers, [steps, self.window]);
-        self.training = Some(training.map_err(|error| error.at(self.path.display()))?);
-        self.compiled = passes::compile(self.program.clone(), &mut self.log)?;
+        let plan = || -> Result<Training> {
+            let choice = Choice::new(&self.program, layers, [steps, self.window])?;
+            self.notes.extend(choice.untied(&self.program));
+            let mut program = passes::optimise(&choice.pin(&self.program), &mut self.log)?;
+            Pinned::release(&mut program);
+            self.compiled = passes::compile(program, &mut self.log)?;
+            Training::new(choice, &self.program, &self.compiled, self.buffers.is_some())
+        };
+        self.training = Some(plan().map_err(|error| error.at(self.path.display()))?);
         Ok(self)
     }
 

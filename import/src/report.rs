@@ -65,23 +65,7 @@ impl fmt::Display for Model {
             f,
             "RAM     {state} bytes of state a stream, and about {stack} of values on the stack"
         )?;
-        if let Some(training) = &self.training {
-            let names = Names::new(program);
-            let layers: Vec<&str> =
-                training.layers.iter().map(|id| names.layers[id].as_str()).collect();
-            let count: usize = training
-                .layers
-                .iter()
-                .flat_map(|&id| program.nodes[id].op.parameters())
-                .map(|w| w.len())
-                .sum();
-            let (layers, tapes) = (layers.join(", "), training.tape_bytes(program));
-            writeln!(
-                f,
-                "learns  {layers}: {count} weights, which with their gradient and {tapes} bytes of tape take {} bytes of RAM",
-                8 * count + tapes
-            )?;
-        }
+        self.write_learning(f, stack)?;
         write!(f, "work    {} multiply-adds a step, and {} an output", step.work, output.work)
     }
 }

@@ -31,6 +31,11 @@ impl<'a> Banded<'a> {
         Self { inputs, bands: Bands::new(bands, weights) }
     }
 
+    /// What it was made from.
+    pub(crate) const fn parts(&self) -> (usize, &'a [[u16; 2]], &'a [f32]) {
+        (self.inputs, self.bands.runs(), self.bands.weights())
+    }
+
     /// Writes a row of outputs for each row of inputs.
     ///
     /// # Errors

@@ -31,17 +31,20 @@ use crate::{
 #[repr(C)]
 pub struct Depthwise<const C: usize, const H: usize, const W: usize> {
     aligned: [Panels<0, 0, 0>; 0],
-    weights: [[[f32; C]; W]; H],
-    bias: [f32; C],
+    pub(crate) weights: [[[f32; C]; W]; H],
+    pub(crate) bias: [f32; C],
     relu: bool,
+    /// If so, the bias is zeros, and does not learn.
+    pub(crate) unbiased: bool,
 }
 
 impl<const C: usize, const H: usize, const W: usize> Depthwise<C, H, W> {
     /// Copies the weights. A size of zero does not compile.
     pub const fn new(weights: &[[[f32; C]; W]; H], bias: Option<&[f32; C]>) -> Self {
         const { assert!(C * H * W > 0, "a convolution's sizes must not be zero") };
+        let unbiased = bias.is_none();
         let bias = if let Some(bias) = bias { *bias } else { [0.0; C] };
-        Self { aligned: [], weights: *weights, bias, relu: false }
+        Self { aligned: [], weights: *weights, bias, relu: false, unbiased }
     }
 
     /// The same layer followed by a ReLU, which saves a pass over the output.

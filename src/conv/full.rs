@@ -36,9 +36,11 @@ pub struct Conv<const I: usize, const O: usize, const H: usize, const W: usize, 
 {
     aligned: [Panels<0, 0, 0>; 0],
     /// Each group is a packed matrix. Only the array's size means anything, not its indices.
-    weights: [[[[[f32; I]; W]; H]; O]; G],
-    bias: [[f32; O]; G],
+    pub(crate) weights: [[[[[f32; I]; W]; H]; O]; G],
+    pub(crate) bias: [[f32; O]; G],
     relu: bool,
+    /// If so, the bias is zeros, and does not learn.
+    pub(crate) unbiased: bool,
 }
 
 impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: usize>
@@ -55,7 +57,7 @@ impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: us
     pub const fn zeroed() -> Self {
         const { assert!(I * O * H * W * G > 0, "a convolution's sizes must not be zero") };
         let weights = [[[[[0.0; I]; W]; H]; O]; G];
-        Self { aligned: [], weights, bias: [[0.0; O]; G], relu: false }
+        Self { aligned: [], weights, bias: [[0.0; O]; G], relu: false, unbiased: false }
     }
 
     /// Replaces the weights, in place.
@@ -80,6 +82,7 @@ impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: us
             self.bias[group][output] = if let Some(b) = bias { b[group][output] } else { 0.0 };
             row += 1;
         }
+        self.unbiased = bias.is_none();
     }
 
     /// The same layer followed by a ReLU, which saves a pass over the output.

@@ -56,6 +56,13 @@ impl<const N: usize, const DEPTH: usize> History<N, DEPTH> {
         &mut self.frames[slot]
     }
 
+    /// Undoes [`advance`](Self::advance): makes the newest frame the oldest, and lends it.
+    #[inline]
+    pub(crate) fn retreat(&mut self) -> &mut [f32; N] {
+        self.oldest = self.oldest().checked_sub(1).unwrap_or(DEPTH - 1) as u32;
+        &mut self.frames[self.oldest()]
+    }
+
     /// The frame that came `steps` before the newest, or zeros if it has been dropped.
     #[inline]
     pub fn ago(&self, steps: usize) -> &[f32; N] {

@@ -38,6 +38,22 @@ pub(super) struct Deltas<'s> {
     pub(super) kept: Option<&'s [f32]>,
 }
 
+impl<'s> Deltas<'s> {
+    /// Those that a step back has left in `rows`.
+    #[inline(always)]
+    pub(super) fn of<const G: usize>(rows: &'s [f32], settings: &Settings<'_>) -> Self {
+        if G != 3 {
+            return Self { gates: rows, candidate: [&[]; 2], kept: None };
+        }
+        let (gates, rest) = rows.split_at(rows.len() / 2);
+        let (term, n) = rest.split_at(rest.len() / 2);
+        match settings.reset_before {
+            true => Self { gates, candidate: [n, n], kept: Some(term) },
+            false => Self { gates, candidate: [n, term], kept: None },
+        }
+    }
+}
+
 /// What a step was taken from.
 #[derive(Clone, Copy)]
 pub(super) struct Step<'a> {
@@ -69,11 +85,12 @@ pub(super) fn step_back<'s, const G: usize>(
     let notes = if takes_notes(&settings) { notes.get_mut(..G * hidden)? } else { &mut [] };
 
     let back = Back { k, weights, settings: &settings, step, notes, spare };
-    Some(match G {
+    match G {
         1 => back.rnn(d_state, deltas),
         3 => back.gru(d_state, deltas),
         _ => back.lstm(d_state, d_peepholes, deltas),
-    })
+    }
+    Some(Deltas::of::<G>(deltas, &settings))
 }
 
 /// What the three cells' steps back have in common.
@@ -89,18 +106,17 @@ struct Back<'a, K> {
 
 impl<K: Backward> Back<'_, K> {
     #[inline(always)]
-    fn rnn<'s>(self, d_h: &mut [f32], delta: &'s mut [f32]) -> Deltas<'s> {
+    fn rnn(self, d_h: &mut [f32], delta: &mut [f32]) {
         let Self { k, weights, settings, step: Step { x, state }, notes, spare } = self;
         k.copy(delta, state);
         rnn::step(k, weights, settings, x, delta, &mut Scratch::new(spare), notes);
         settings.candidate.through(k, settings.clip, delta, notes, d_h);
         k.zero(d_h);
         k.add_transposed(d_h, &weights[1], delta);
-        Deltas { gates: delta, candidate: [&[]; 2], kept: None }
     }
 
     #[inline(always)]
-    fn gru<'s>(self, d_h: &mut [f32], deltas: &'s mut [f32]) -> Deltas<'s> {
+    fn gru(self, d_h: &mut [f32], deltas: &mut [f32]) {
         let Self { k, weights, settings, step: Step { x, state: h }, notes, spare } = self;
         gru::gates(k, weights, settings, x, h, &mut Scratch::new(deltas), notes);
         let (r_gates, r_n) = weights[1].split(2 * h.len());
@@ -133,23 +149,19 @@ impl<K: Backward> Back<'_, K> {
         let [gates] = pieces(deltas, 2 * h.len());
         settings.gate.through(k, settings.clip, gates, notes, spare);
 
-        let (gates, rest) = deltas.split_at(deltas.len() / 2);
-        let (term, n) = rest.split_at(rest.len() / 2);
+        let Deltas { gates, candidate: [_, term], .. } = Deltas::of::<3>(deltas, settings);
         if settings.reset_before {
             k.add_transposed(d_h, &r_gates, gates);
-            return Deltas { gates, candidate: [n, n], kept: Some(term) };
-        }
-        if r_gates.ends_with_a_panel() {
+        } else if r_gates.ends_with_a_panel() {
             k.add_transposed(d_h, &weights[1], deltas);
         } else {
             k.add_transposed(d_h, &r_gates, gates);
             k.add_transposed(d_h, &r_n, term);
         }
-        Deltas { gates, candidate: [n, term], kept: None }
     }
 
     #[inline(always)]
-    fn lstm<'s>(self, d_state: &mut [f32], d_p: &mut [f32], deltas: &'s mut [f32]) -> Deltas<'s> {
+    fn lstm(self, d_state: &mut [f32], d_p: &mut [f32], deltas: &mut [f32]) {
         let Self { k, weights, settings, step: Step { x, state }, notes, mut spare } = self;
         let Settings { gate, candidate, output, clip, .. } = *settings;
         let len = state.len() / 2;
@@ -192,7 +204,6 @@ impl<K: Backward> Back<'_, K> {
 
         k.zero(d_h);
         k.add_transposed(d_h, &weights[1], gates);
-        Deltas { gates, candidate: [&[]; 2], kept: None }
     }
 }
 

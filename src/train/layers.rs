@@ -1,16 +1,21 @@
-//! The weights of the cells and the dense layer, as [`Parameters`].
+//! The weights of the cells, the dense layer and the convolutions, as [`Parameters`].
 
 use core::iter;
 
 use super::parameters::{Parameters, Role, Shape, Weights, WeightsMut};
-use crate::{Dense, cell::Recurrent, matrix::Panels};
+use crate::{
+    Dense,
+    cell::Recurrent,
+    conv::{Conv, Depthwise},
+    matrix::Panels,
+};
 
 impl<const G: usize, const R: usize, const C: usize> Panels<G, R, C> {
     const fn shape(role: Role) -> &'static Shape {
         match role {
-            Role::Dense => &Shape { role: Role::Dense, gates: G, units: R, columns: C },
             Role::Input => &Shape { role: Role::Input, gates: G, units: R, columns: C },
             Role::Recurrent => &Shape { role: Role::Recurrent, gates: G, units: R, columns: C },
+            _ => &Shape { role: Role::Dense, gates: G, units: R, columns: C },
         }
     }
 
@@ -52,5 +57,54 @@ impl<const I: usize, const O: usize> Parameters for Dense<I, O> {
 
     fn weights_mut(&mut self) -> impl Iterator<Item = WeightsMut<'_>> {
         iter::once(&mut self.w).map(|w| w.as_weights_mut(Role::Dense))
+    }
+}
+
+impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: usize>
+    Conv<I, O, H, W, G>
+{
+    const SHAPE: &Shape = &Shape { role: Role::Conv, gates: G, units: O, columns: H * W * I };
+}
+
+impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: usize> Parameters
+    for Conv<I, O, H, W, G>
+{
+    fn weights(&self) -> impl Iterator<Item = Weights<'_>> {
+        iter::once(self).map(|Self { weights, bias, unbiased, .. }| {
+            let weights = weights.as_flattened().as_flattened().as_flattened().as_flattened();
+            Weights {
+                shape: Self::SHAPE,
+                values: [weights, bias.as_flattened()],
+                unbiased: *unbiased,
+            }
+        })
+    }
+
+    fn weights_mut(&mut self) -> impl Iterator<Item = WeightsMut<'_>> {
+        iter::once(self).map(|Self { weights, bias, unbiased, .. }| {
+            let taps = weights.as_flattened_mut().as_flattened_mut().as_flattened_mut();
+            let values = [taps.as_flattened_mut(), bias.as_flattened_mut()];
+            WeightsMut { shape: Self::SHAPE, values, unbiased, keeps_bias: false }
+        })
+    }
+}
+
+impl<const C: usize, const H: usize, const W: usize> Depthwise<C, H, W> {
+    const SHAPE: &Shape = &Shape { role: Role::Depthwise, gates: 1, units: C, columns: H * W };
+}
+
+impl<const C: usize, const H: usize, const W: usize> Parameters for Depthwise<C, H, W> {
+    fn weights(&self) -> impl Iterator<Item = Weights<'_>> {
+        iter::once(self).map(|Self { weights, bias, unbiased, .. }| {
+            let values = [weights.as_flattened().as_flattened(), bias];
+            Weights { shape: Self::SHAPE, values, unbiased: *unbiased }
+        })
+    }
+
+    fn weights_mut(&mut self) -> impl Iterator<Item = WeightsMut<'_>> {
+        iter::once(self).map(|Self { weights, bias, unbiased, .. }| {
+            let values = [weights.as_flattened_mut().as_flattened_mut(), bias];
+            WeightsMut { shape: Self::SHAPE, values, unbiased, keeps_bias: false }
+        })
     }
 }

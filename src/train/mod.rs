@@ -48,6 +48,8 @@ mod adam;
 mod cells;
 pub mod checkpoint;
 mod dense;
+#[cfg_attr(not(show_hidden), doc(hidden))]
+pub mod graph;
 mod layers;
 mod operator;
 mod parameters;

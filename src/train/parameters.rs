@@ -4,12 +4,12 @@ use core::fmt;
 
 use super::random::Random;
 use crate::{
-    arch::{Backward, dispatch, sqrt},
+    arch::{Backward, Place, dispatch, sqrt},
     matrix::place,
     tensor::copy,
 };
 
-/// Layers that learn: a packed cell or dense layer, a pair, or your own struct of them.
+/// Layers that learn: a packed cell, dense layer or convolution, a pair, or your own struct of them.
 ///
 /// Both methods must list the same layers in the same order. A layer that is left out is frozen. So
 /// are an LSTM's peephole weights, which it only borrows.
@@ -74,11 +74,13 @@ pub trait Parameters {
     }
 
     /// Draws every weight and bias as PyTorch does: uniformly within `±1 / sqrt(n)`, for a cell of
-    /// `n` hidden units or a dense layer of `n` inputs. A seed gives the same on every target.
+    /// `n` hidden units, or another layer in which each output has `n` weights. A seed gives the same
+    /// on every target.
     fn randomize(&mut self, seed: u64) {
         let mut random = Random(seed);
         for WeightsMut { shape, values: [weights, bias], unbiased, .. } in self.weights_mut() {
-            let n = if let Role::Dense = shape.role { shape.columns } else { shape.units };
+            let is_cell = matches!(shape.role, Role::Input | Role::Recurrent);
+            let n = if is_cell { shape.units } else { shape.columns };
             let bound = 1.0 / sqrt(n.max(1) as f32);
             for at in shape.onnx_order() {
                 if let Some(weight) = weights.get_mut(at) {
@@ -167,6 +169,10 @@ pub(super) enum Role {
     Dense = 0,
     Input = 1,
     Recurrent = 2,
+    /// Its gates are its groups.
+    Conv = 3,
+    /// Its units are its channels, and its columns the taps.
+    Depthwise = 4,
 }
 
 /// `gates` matrices of `units` rows, one above the other.
@@ -183,8 +189,14 @@ impl Shape {
     pub(super) fn onnx_order(&self) -> impl Iterator<Item = usize> {
         let shape @ [rows, columns] = [self.gates * self.units, self.columns];
         (0..rows).flat_map(move |row| {
-            let row = match self.gates {
-                3 => place::<3>(row, shape, true),
+            let row = match (self.role, self.gates) {
+                (Role::Conv, _) => {
+                    let within = row % self.units.max(1);
+                    let place = Place::of(within, [self.units, columns], true);
+                    Place { start: (row - within) * columns + place.start, ..place }
+                }
+                (Role::Depthwise, _) => Place { start: row, stride: rows },
+                (_, 3) => place::<3>(row, shape, true),
                 _ => place::<1>(row, shape, true),
             };
             (0..columns).map(move |column| row.start + column * row.stride)

@@ -65,18 +65,29 @@ pub(super) fn through_time<const G: usize>(
         }
         for (t, deltas) in times.into_iter().zip(&deltas).take(late + 1) {
             let Some(d_x) = history.input_gradient(t) else { break };
-            let (w_gates, w_n) = apart::<G>(&cell.w);
-            dispatch!(|k| {
-                k.add_transposed(d_x, &w_gates, deltas.gates);
-                k.add_transposed(d_x, &w_n, deltas.candidate[0]);
-            });
+            add_input_gradient::<G>(&cell.w, deltas, d_x);
         }
     }
     Some(())
 }
 
+#[inline(always)]
+pub(super) fn add_input_gradient<const G: usize>(
+    w: &Matrix<'_>,
+    deltas: &Deltas<'_>,
+    d_x: &mut [f32],
+) {
+    let (w_gates, w_n) = apart::<G>(w);
+    dispatch!(|k| {
+        k.add_transposed(d_x, &w_gates, deltas.gates);
+        if G == 3 {
+            k.add_transposed(d_x, &w_n, deltas.candidate[0]);
+        }
+    });
+}
+
 /// Makes up a pair, when the number of steps is odd.
-fn nothing(rows: &mut [f32]) -> Deltas<'_> {
+pub(super) fn nothing(rows: &mut [f32]) -> Deltas<'_> {
     rows.fill(0.0);
     Deltas { gates: rows, candidate: [rows; 2], kept: None }
 }
@@ -89,7 +100,7 @@ fn apart<'a, const G: usize>(matrix: &Matrix<'a>) -> (Matrix<'a>, Matrix<'a>) {
 
 #[cfg_attr(simd, inline(always))]
 #[cfg_attr(not(simd), inline(never))]
-fn add_weight_gradients<const G: usize>(
+pub(super) fn add_weight_gradients<const G: usize>(
     k: impl Backward,
     sums: &mut Sums<'_>,
     weights: [&Matrix<'_>; 2],

@@ -18,7 +18,7 @@ from pathlib import Path
 from command import Fault, Refusal
 from random_graphs.case import Case
 from random_graphs.convolutional import Convolutional
-from random_graphs.judge import judge
+from random_graphs.judge import judge, write_vectors
 from random_graphs.recurrent import Recurrent
 
 FAMILIES: dict[str, Callable[[int], Case]] = {
@@ -55,6 +55,8 @@ def main() -> int:
                 verdict, reason = "fault" if case.must_import else "refused", str(refusal)
             except Fault as fault:
                 verdict, reason = "fault", str(fault)
+            if verdict == "matched" and arguments.keep:
+                write_vectors(folder, case)
             if verdict == "fault":
                 print(f"seed {seed} ({family}): {reason}", flush=True)
             verdicts[verdict] += 1

@@ -1,5 +1,6 @@
 """Runs one graph through ONNX Runtime and through the command."""
 
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import onnx
 
 from command import Fault, Refusal, compare, rows_of, run, write_rows
 from random_graphs.case import Case
-from vectors import Floats, Runtime, Tensors, stack
+from vectors import Floats, Runtime, Tensors, stack, write
 
 WINDOWS = 2
 TOLERANCE = 2e-4
@@ -82,3 +83,13 @@ def judge(elman: Path, folder: Path, case: Case, seed: int) -> bool:
     for name, got in floats.items():
         compare(f"int8 {name}", integers[name], got, INT8_TOLERANCE * (1 + float(abs(got).max())))
     return True
+
+
+def write_vectors(folder: Path, case: Case) -> None:
+    """Makes `folder` a sample for the importer's own tests, unless an output is not finite."""
+    flags = {flag.partition("=")[0] for flag in case.flags}
+    fields: dict[str, object] = {"time_axis": case.time_axis, "state": case.feedback}
+    fields |= {"ambiguous": "--time-axis" in flags}
+    fields |= {"streams": False} if "--shape" in flags else {}
+    with suppress(ValueError):
+        write(folder, case.inputs | case.states, 1, **fields)

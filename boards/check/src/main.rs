@@ -28,6 +28,7 @@ macro_rules! comparable {
 mod audio;
 mod conv;
 mod generated;
+mod graph;
 mod image;
 mod int8;
 mod layers;
@@ -40,6 +41,7 @@ extern "C" fn _start() {
     losses::link();
     int8::link();
     train::link();
+    graph::link();
     conv::link();
     audio::link();
     generated::link();

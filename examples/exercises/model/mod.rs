@@ -157,6 +157,8 @@ mod generated {
         }
     }
 
+    use elman::train::graph as back;
+
     /// The most steps that a window to learn from may have.
     pub const TAPE_STEPS: usize = 50;
 
@@ -164,7 +166,8 @@ mod generated {
     pub struct Trainer {
         /// The sum of the gradients since the last update.
         pub gradient: Model,
-        gru1: elman::train::Tape<elman::Gru<3, 32>, TAPE_STEPS>,
+        state: Option<State>,
+        tape: Tape,
     }
 
     impl Trainer {
@@ -172,7 +175,8 @@ mod generated {
         pub const fn new() -> Self {
             Self {
                 gradient: Model::zeroed(),
-                gru1: elman::train::Tape::new(),
+                state: None,
+                tape: Tape::new(),
             }
         }
 
@@ -190,15 +194,22 @@ mod generated {
             window: &[[f32; INPUTS]],
             loss: impl FnOnce(&[f32; OUTPUTS], &mut [f32; OUTPUTS]) -> Result<f32, elman::Error>,
         ) -> Result<f32, elman::Error> {
-            let mut state = State::new();
-            self.record(model, window, &mut state)?;
-            let (loss, last) = head(model, &mut self.gradient.dense1, &state, loss)?;
-            self.gru1.backward(&model.gru1, &last, &mut self.gradient.gru1);
-            Ok(loss)
+            if window.len() > TAPE_STEPS {
+                return Err(elman::Error::TapeFull { capacity: TAPE_STEPS });
+            }
+            let (Self { gradient, state, tape }, work) = (self, &mut Work::new());
+            tape.clear();
+            let state = state.insert(const { State::new() });
+            let steps = record(model, window, state, tape, work);
+            let result = head(model, gradient, state, tape, work, loss);
+            if result.is_ok() {
+                backward::<false>(model, gradient, window, steps, state, tape, work, |_, _, _, _, _| {});
+            }
+            result
         }
 
-        /// The same with a loss at every step, in no set order, and gives their sum. It goes on from
-        /// `state`, so a long stream can be learned a window at a time.
+        /// The same with a loss at every step that brings an output, in no set order, and gives their
+        /// sum. It goes on from `state`, so a long stream can be learned a window at a time.
         pub fn learn_each(
             &mut self,
             model: &Model,
@@ -206,32 +217,21 @@ mod generated {
             state: &mut State,
             mut loss: impl FnMut(usize, &[f32; OUTPUTS], &mut [f32; OUTPUTS]) -> Result<f32, elman::Error>,
         ) -> Result<f32, elman::Error> {
-            self.record(model, window, state)?;
-            let mut total = Ok(0.0);
-            self.gru1.backward_each(&model.gru1, |t, hidden| {
-                let mut then = State::new();
-                *then.gru1.hidden_mut() = *hidden;
-                let result = head(model, &mut self.gradient.dense1, &then, |logits, d_logits| loss(t, logits, d_logits));
-                total = total.and_then(|total| Ok(total + result?.0));
-                let mut d = result.map_or([0.0; 32], |(_, d)| d);
-                d
-            }, &mut self.gradient.gru1);
-            total
-        }
-
-        fn record(&mut self, model: &Model, window: &[[f32; INPUTS]], state: &mut State) -> Result<(), elman::Error> {
             if window.len() > TAPE_STEPS {
                 return Err(elman::Error::TapeFull { capacity: TAPE_STEPS });
             }
-            self.gru1.start(&state.gru1);
-            for input in window {
-                let mut x1 = *input;
-                zip(&mut x1, &[-0.0046232943, 0.37737572, -0.14683278], |a, b: f32| a - b);
-                zip(&mut x1, &[0.9068712, 0.4895455, 0.5388314], |a, b: f32| a / b);
-                self.gru1.step(&model.gru1, &x1)?;
-            }
-            state.gru1.clone_from(self.gru1.state());
-            Ok(())
+            let (Self { gradient, state: copy, tape }, work) = (self, &mut Work::new());
+            tape.clear();
+            let mut result = Ok(0.0);
+            let steps = record(model, window, state, tape, work);
+            let state = copy.insert(state.clone());
+            backward::<true>(model, gradient, window, steps, state, tape, work, |t, gradient, state, tape, work| {
+                if let Ok(total) = result {
+                    let own = head(model, gradient, state, tape, work, |y, d| loss(t, y, d));
+                    result = own.map(|own| total + own);
+                }
+            });
+            result
         }
     }
 
@@ -241,18 +241,80 @@ mod generated {
         }
     }
 
-    /// The loss, and its gradient for what the head reads. Adds to the head's own gradient.
+    type Tape = back::Stack<1750>;
+
+    /// The values `x` between layers, and the gradients `d` of those and of the state.
+    struct Work {
+        d1: [f32; 7],
+        d_slot1: [f32; 32],
+        x1: [f32; 7],
+    }
+
+    impl Work {
+        const fn new() -> Self {
+            Self {
+                d1: [0.0; 7],
+                d_slot1: [0.0; 32],
+                x1: [0.0; 7],
+            }
+        }
+    }
+
+    /// The loss. Adds to the gradient of the head's layers, and in `work` to that of the state.
     fn head(
         model: &Model,
-        gradient_dense1: &mut elman::Dense<32, 7>,
-        state: &State,
+        gradient: &mut Model,
+        state: &mut State, tape: &mut Tape, work: &mut Work,
         loss: impl FnOnce(&[f32; OUTPUTS], &mut [f32; OUTPUTS]) -> Result<f32, elman::Error>,
-    ) -> Result<(f32, [f32; 32]), elman::Error> {
-        let mut x1 = model.dense1.forward(state.gru1.hidden());
-        let mut d = [0.0; OUTPUTS];
-        let loss = loss(&x1, &mut d)?;
-        let mut d = model.dense1.backward(state.gru1.hidden(), &d, gradient_dense1);
-        Ok((loss, d))
+    ) -> Result<f32, elman::Error> {
+        work.x1 = model.dense1.forward(state.gru1.hidden());
+        let mut d = [0.0; 7];
+        let loss = loss(&work.x1, &mut d)?;
+        back::add(&mut work.d1, &d);
+        back::dense_input(&model.dense1, &work.d1, &mut work.d_slot1);
+        back::dense_weights(&model.dense1, &mut gradient.dense1, state.gru1.hidden(), &mut work.d1);
+        back::zero(&mut work.d1);
+        Ok(loss)
+    }
+
+    /// Steps through `window`, and keeps on the tape what the way back needs. Gives the steps.
+    #[inline(never)]
+    fn record(model: &Model, window: &[[f32; INPUTS]], state: &mut State, tape: &mut Tape, work: &mut Work) -> usize {
+        for input in window {
+            tape.push(state.gru1.hidden());
+            *work.x1.part_mut::<0, 3>() = *input;
+            zip(work.x1.part_mut::<0, 3>(), &[-0.0046232943, 0.37737572, -0.14683278], |a, b: f32| a - b);
+            zip(work.x1.part_mut::<0, 3>(), &[0.9068712, 0.4895455, 0.5388314], |a, b: f32| a / b);
+            tape.push(work.x1.part::<0, 3>());
+            model.gru1.step(work.x1.part::<0, 3>(), &mut state.gru1);
+        }
+        window.len()
+    }
+
+    /// Takes the gradient of the state back through the steps, and calls `each` as it comes to one.
+    /// If that reads the state, `EACH` must be true.
+    #[inline(never)]
+    fn backward<const EACH: bool>(
+        model: &Model,
+        gradient: &mut Model,
+        window: &[[f32; INPUTS]],
+        steps: usize,
+        state: &mut State, tape: &mut Tape, work: &mut Work,
+        mut each: impl FnMut(usize, &mut Model, &mut State, &mut Tape, &mut Work),
+    ) {
+        let mut cell4 = back::Cell::<3, 32, { back::cell_rows(3, true) }>::new();
+        for t in (0..steps).rev() {
+            each(t, gradient, state, tape, work);
+            let input = window.get(t).unwrap_or(&[0.0; 3]);
+            let mut kept = tape.rewind();
+            let kept2 = kept.pop::<3>(true);
+            let kept1 = kept.pop::<32>(true);
+            cell4.step(&model.gru1, Some(&mut gradient.gru1), [kept2, kept1], [&mut [], &mut work.d_slot1]);
+            if EACH {
+                *state.gru1.hidden_mut() = *kept1;
+            }
+        }
+        cell4.finish(&model.gru1, &mut gradient.gru1);
     }
 
     /// Whether the model gives here the answer that it gave when it was imported.

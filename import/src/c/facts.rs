@@ -24,10 +24,6 @@ pub struct Ranges {
 
 impl Facts {
     pub fn of(model: &Model) -> Result<Self> {
-        ensure!(
-            model.training.is_none(),
-            "a trainable model has no C interface. Import it as Rust"
-        );
         let program = &model.compiled.program;
         let ends = |ports: &[Port]| {
             let lanes = ports.iter().flat_map(|port| &port.lanes);

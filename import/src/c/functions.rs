@@ -1,6 +1,7 @@
 //! A model's C functions: the declaration of each in C, and its definition in Rust.
 
 mod audio;
+pub mod learning;
 
 use super::facts::Facts;
 use crate::emit::names::comment;
@@ -33,6 +34,8 @@ enum Kind {
     Count,
     Floats(usize),
     Integers(usize),
+    /// Its whole type in C and in Rust, with `@` for the model's name.
+    Spelled([&'static str; 2]),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -141,6 +144,7 @@ pub fn functions(m: &str, model: &Model, facts: &Facts) -> Vec<Function> {
             .returns(["uint32_t", "u32"], format!("{m}::FLASH_BYTES as u32")),
     ]);
     functions.extend(model.audio().into_iter().flat_map(|audio| audio::functions(m, model, audio)));
+    functions.extend(learning::Learning::of(m, model).iter().flat_map(|it| it.functions(&input)));
     functions
 }
 
@@ -197,6 +201,7 @@ impl Function {
                 Kind::Count => "u32".into(),
                 Kind::Floats(len) => format!("[f32; {len}]"),
                 Kind::Integers(len) => format!("[i16; {len}]"),
+                Kind::Spelled([_, rust]) => return format!("{name}: {}", rust.replace('@', model)),
             };
             match access {
                 Access::Read => format!("{name}: &{kind}"),
@@ -222,6 +227,7 @@ impl Function {
                 Kind::Count => format!("uint32_t *{name}"),
                 Kind::Floats(len) => format!("{qualifier}float {name}[{len}]"),
                 Kind::Integers(len) => format!("{qualifier}int16_t {name}[{len}]"),
+                Kind::Spelled([c, _]) => c.replace('@', model) + name,
             }
         };
         let parameters = self.parameters.iter().map(parameter).collect::<Vec<_>>().join(", ");

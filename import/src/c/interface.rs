@@ -1,7 +1,7 @@
 //! One model as C sees it: its header, and the Rust behind that.
 
 use super::facts::{Facts, Ranges};
-use super::functions::{Function, functions};
+use super::functions::{Function, functions, learning::Learning};
 use crate::emit::MARK;
 use crate::emit::names::comment;
 use crate::error::Result;
@@ -23,6 +23,7 @@ pub struct Interface<'a> {
     facts: Facts,
     /// At least what `Audio` holds besides the state, if the model has a front end.
     audio_bytes: Option<usize>,
+    learning: Option<Learning<'a>>,
     /// The names and values of the header's constants.
     constants: Vec<(String, String)>,
     functions: Vec<Function>,
@@ -34,7 +35,7 @@ impl<'a> Interface<'a> {
     /// `generated` is the contents of the model's Rust files.
     pub fn new<'b>(
         name: &'a str,
-        model: &Model,
+        model: &'a Model,
         generated: impl IntoIterator<Item = &'b Vec<u8>>,
     ) -> Result<Self> {
         let facts = Facts::of(model)?;
@@ -45,8 +46,9 @@ impl<'a> Interface<'a> {
         functions.iter().for_each(|function| digest.update(function.c(name).as_bytes()));
         let stamp = format!("_import_{:08x}", digest.finalize());
         let audio_bytes = model.audio().map(Audio::state_bytes);
+        let learning = Learning::of(name, model);
         let mut interface =
-            Self { name, facts, audio_bytes, constants: Vec::new(), functions, stamp };
+            Self { name, facts, audio_bytes, learning, constants: Vec::new(), functions, stamp };
         interface.define_sizes(model);
         Ok(interface)
     }
@@ -73,6 +75,7 @@ impl<'a> Interface<'a> {
             );
         }
         sizes.push(("STATE_VALUES".into(), self.facts.state_values));
+        sizes.extend(self.learning.iter().flat_map(Learning::sizes));
         sizes.extend(self.structs().map(|it| (format!("{}_BYTES", it.name), it.word * it.words)));
 
         let mut constants: Vec<_> =
@@ -119,7 +122,11 @@ impl<'a> Interface<'a> {
     pub fn names(&self) -> impl Iterator<Item = String> {
         let functions = self.functions.iter().map(|function| function.name.clone());
         let constants = self.constants.iter().map(|(name, _)| name.clone());
-        functions.chain(constants).chain(self.structs().map(|it| it.c_name(self.name)))
+        let learning = self.learning.iter().flat_map(Learning::struct_names);
+        functions
+            .chain(constants)
+            .chain(learning)
+            .chain(self.structs().map(|it| it.c_name(self.name)))
     }
 
     /// The symbols that the library exports, a line each.
@@ -130,7 +137,11 @@ impl<'a> Interface<'a> {
     /// The model's part of `lib.rs`.
     pub fn rust(&self) -> String {
         let Self { name, stamp, .. } = self;
-        let checks: String = self.structs().map(|it| it.check(name)).collect();
+        let checks: String = self
+            .structs()
+            .map(|it| it.check(name))
+            .chain(self.learning.iter().map(Learning::checks))
+            .collect();
         let functions: String =
             self.functions.iter().map(|it| format!("\n{}", it.rust(name))).collect();
         format!("\nmod {name};\n{checks}\nexport! {{\n    \"{stamp}\"\n{functions}}}\n")
@@ -172,7 +183,11 @@ extern "C" {{
             opening = self.opening(),
             constants = self.constants.iter().map(define).collect::<String>(),
             renames = self.functions.iter().map(rename).collect::<String>(),
-            structs = self.structs().map(|it| it.typedef(name)).collect::<String>(),
+            structs = self
+                .structs()
+                .map(|it| it.typedef(name))
+                .chain(self.learning.iter().map(Learning::types))
+                .collect::<String>(),
             functions = self.functions.iter().map(declare).collect::<String>(),
         )
     }

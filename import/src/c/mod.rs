@@ -103,6 +103,9 @@ impl<'a> CLibrary<'a> {
         let (mut files, mut names) = (Vec::new(), HashSet::new());
         let (mut library, mut exports) =
             (include_str!("template/lib.rs").to_owned(), String::new());
+        if self.models.iter().any(|(_, model)| model.training.is_some()) {
+            library += functions::learning::SHARED;
+        }
         for (name, model) in &self.models {
             let module = model.rust_files(&folder.join(format!("src/{name}.rs")))?;
             let interface =

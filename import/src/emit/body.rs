@@ -22,20 +22,11 @@ pub struct Scope<'a> {
     pub variables: Vec<(Home, Array)>,
     /// Whether its buffers are parameters. If not, it declares them.
     pub borrows: bool,
-    /// Whether it records cells that learn on their tapes.
-    pub records: bool,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self {
-            program,
-            model: "self",
-            state: "state",
-            variables: Vec::new(),
-            borrows: false,
-            records: false,
-        }
+        Self { program, model: "self", state: "state", variables: Vec::new(), borrows: false }
     }
 
     pub fn with(mut self, home: Home, array: Array) -> Self {
@@ -135,16 +126,8 @@ impl Module<'_> {
         self.names.layers.get(&id).map_or(String::new(), |field| format!("{owner}.{field}"))
     }
 
-    /// The name of the tape that stands in for `slot`, if any does.
-    fn tape(&self, slot: usize, scope: &Scope) -> Option<String> {
-        let training = self.model.training.as_ref().filter(|_| scope.records)?;
-        let (id, _) = scope.program.cell_of(slot).filter(|cell| training.is_taped(cell.0))?;
-        Some(format!("self.{}", self.names.layers[&id]))
-    }
-
     fn slot(&self, slot: usize, scope: &Scope) -> String {
-        let field = format!("{}.{}", scope.state, self.names.slots[slot]);
-        self.tape(slot, scope).map_or(field, |tape| format!("{tape}.state()"))
+        format!("{}.{}", scope.state, self.names.slots[slot])
     }
 
     pub(super) fn array(&mut self, view: View, function: &Function, scope: &Scope) -> Array {
@@ -214,9 +197,6 @@ impl Module<'_> {
         match *action {
             Action::Apply { node, over } => {
                 let layer = self.layer(node, scope.model);
-                if let Some(tape) = whole_slot.and_then(|slot| self.tape(slot, scope)) {
-                    return code!("{tape}.step(&{layer}, {})?;", x[0].shared());
-                }
                 let operator =
                     program.nodes[node].op.operator().expect("only operators are applied");
                 let site = Site { x, y, over, layer, is_state: whole_slot.is_some() };

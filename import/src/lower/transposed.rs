@@ -114,9 +114,11 @@ impl Lowering<'_> {
                     for tap in rows.iter().flat_map(|row| {
                         columns.iter().map(move |column| Some((*row)? * width + (*column)?))
                     }) {
+                        // Only a tap that the phase lacks is -0.0, by which learning knows it.
                         kernel.extend(
-                            (0..inputs)
-                                .map(|input| tap.map_or(0.0, |tap| values[start(input) + tap])),
+                            (0..inputs).map(|input| {
+                                tap.map_or(-0.0, |tap| values[start(input) + tap] + 0.0)
+                            }),
                         );
                     }
                 }

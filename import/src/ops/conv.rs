@@ -20,7 +20,7 @@ pub struct Conv {
 }
 
 impl Conv {
-    fn is_depthwise(&self) -> bool {
+    pub fn is_depthwise(&self) -> bool {
         self.groups > 1 && self.inputs == 1 && self.outputs == 1
     }
 

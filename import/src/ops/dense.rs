@@ -3,7 +3,7 @@
 use elman::{DenseView, int8};
 
 use super::prelude::*;
-use super::{Backward, Field, Floats, Integer, Kernel, Layer, narrowed, rows};
+use super::{Field, Floats, Integer, Kernel, Layer, narrowed, rows};
 use crate::emit::weights::Weights;
 use crate::program::Bounds;
 
@@ -64,10 +64,6 @@ impl Operator for Dense {
 
     fn integer(&self) -> Option<&dyn Integer> {
         Some(self)
-    }
-
-    fn gradient(&self, Backward { x, layer, gradient, .. }: &Backward) -> Option<Code> {
-        Some(code!("let mut d = {layer}.backward({x}, &d, {gradient});"))
     }
 }
 

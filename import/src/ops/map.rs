@@ -4,7 +4,7 @@ use elman::activation::Activation;
 use elman::{int8, math};
 
 use super::prelude::*;
-use super::{Backward, Integer, Kernel, narrowed};
+use super::{Integer, Kernel, narrowed};
 use crate::emit::tree::float;
 use crate::program::Bounds;
 
@@ -85,11 +85,6 @@ impl Operator for Map {
 
     fn integer(&self) -> Option<&dyn Integer> {
         self.is_common().then_some(self)
-    }
-
-    fn gradient(&self, Backward { x, .. }: &Backward) -> Option<Code> {
-        let Self::Activation(f) = self else { return None };
-        Some(code!("Activation::{f:?}.backward({x}, &mut d);"))
     }
 }
 

@@ -47,6 +47,7 @@ pub use zip::Binary;
 use crate::emit::tree::{Array, Code};
 use crate::emit::weights::Weights;
 use crate::error::Result;
+use crate::passes::differentiate::Pinned;
 use crate::program::{Bounds, Clock};
 
 pub type Floats = Arc<[f32]>;
@@ -91,6 +92,7 @@ operators! {
     MatMul(MatMul),
     Mean(Mean),
     Normalize(Normalize),
+    Pinned(Pinned),
     Pool(Pool),
     Reduce(Reduce),
     Scaled(Scaled),
@@ -154,11 +156,6 @@ pub trait Operator {
 
     /// Its form in integers. Without one, a model that has it keeps `f32` activations.
     fn integer(&self) -> Option<&dyn Integer> {
-        None
-    }
-
-    /// The statement that takes a gradient back through it. Without one, nothing before it learns.
-    fn gradient(&self, _: &Backward) -> Option<Code> {
         None
     }
 }
@@ -231,18 +228,6 @@ pub struct Site {
     pub layer: String,
     /// Whether `y` has the library's type for a cell's state.
     pub is_state: bool,
-}
-
-/// What a statement of the backward pass works on. The gradient is the variable `d`.
-#[derive(Default)]
-pub struct Backward {
-    /// The operand that the gradient goes on through.
-    pub operand: usize,
-    /// A reference to the only operand, or else to the other one.
-    pub x: String,
-    pub layer: String,
-    /// A mutable reference to the layer's gradient.
-    pub gradient: String,
 }
 
 /// The number of rows of `columns` values in `len`.

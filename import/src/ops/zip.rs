@@ -1,7 +1,7 @@
 //! A function of two operands, element by element.
 
 use super::prelude::*;
-use super::{Backward, Integer, Kernel};
+use super::{Integer, Kernel};
 use crate::program::Bounds;
 
 /// Up to this many values, a loop in the generated code is cheaper than a call to the library.
@@ -114,16 +114,6 @@ impl Operator for Binary {
     /// In integers it only pools over time.
     fn integer(&self) -> Option<&dyn Integer> {
         matches!(self, Self::Add | Self::Min | Self::Max).then_some(self)
-    }
-
-    fn gradient(&self, Backward { operand, x, .. }: &Backward) -> Option<Code> {
-        Some(match (self, operand) {
-            (Self::Add, _) | (Self::Sub, 0) => Code::default(),
-            (Self::Sub, _) => code!("zip(&mut d, &[()], |d, ()| -d);"),
-            (Self::Mul, _) => code!("zip(&mut d, {x}, |d, factor| d * factor);"),
-            (Self::Div, 0) => code!("zip(&mut d, {x}, |d, divisor| d / divisor);"),
-            _ => return None,
-        })
     }
 }
 

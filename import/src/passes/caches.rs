@@ -83,7 +83,8 @@ fn cut(
 fn frame_order(program: &Program, next: &[Lane], frames: &[Lane]) -> Vec<usize> {
     let places: HashMap<Lane, usize> =
         frames.iter().copied().zip((0..next.len()).cycle()).collect();
-    let windows = program.nodes.iter().filter(|node| matches!(node.op, Op::Conv(_) | Op::Pool(_)));
+    let windows =
+        program.nodes.iter().filter(|node| matches!(node.op.unpinned(), Op::Conv(_) | Op::Pool(_)));
     let mut orders =
         windows.flat_map(|node| &node.args).filter(|arg| arg.len() == next.len()).filter_map(
             |arg| arg.iter().map(|lane| places.get(lane).copied()).collect::<Option<Vec<usize>>>(),

@@ -8,7 +8,7 @@ use std::{env, io};
 use elman_cycles::tool;
 
 use super::board::Board;
-use super::{Run, plain};
+use super::{Run, learning, plain};
 use crate::c::vendor;
 use crate::error::Result;
 use crate::{Model, Port, files};
@@ -39,13 +39,14 @@ pub fn build(model: &Model, board: &Board, run: &Run, elf: &Path) -> Result<()> 
     let mut sources: Vec<_> = vendor::files(&folder.join("elman")).collect();
     vendor::prune(&folder.join("elman"))?;
     sources.extend(model.rust_files(&folder.join(MODEL_FILE))?);
-    let inputs = run.inputs.iter().flatten().flat_map(|value| value.to_le_bytes());
+    let bytes = |rows: &[Vec<f32>]| rows.iter().flatten().flat_map(|it| it.to_le_bytes()).collect();
     sources.extend([
         (folder.join("Cargo.toml"), include_str!("template/firmware.toml").into()),
         (folder.join("link.x"), board.linker_script().into()),
         (folder.join("src/main.rs"), include_str!("template/main.rs").into()),
-        (folder.join("src/run.rs"), run_module(model, run).into()),
-        (folder.join("src/inputs.bin"), inputs.collect()),
+        (folder.join("src/run.rs"), (run_module(model, run) + &learning::harness(model)).into()),
+        (folder.join("src/inputs.bin"), bytes(&run.inputs)),
+        (folder.join("src/window.bin"), bytes(&run.window)),
     ]);
     files::replace_all(&sources, &[])?;
 

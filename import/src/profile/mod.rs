@@ -3,6 +3,7 @@
 mod board;
 mod firmware;
 mod layers;
+mod learning;
 mod report;
 
 use std::{fs, io};
@@ -11,6 +12,7 @@ use elman_cycles::{Listing, Trace, tool};
 
 pub use self::board::Core;
 use self::layers::Split;
+use self::learning::Learning;
 pub use self::report::Profile;
 use crate::c::Facts;
 use crate::error::Result;
@@ -29,6 +31,8 @@ struct Run {
     /// A row for each step: those that warm the state up, and then the measured ones.
     inputs: Vec<Vec<f32>>,
     warm_steps: usize,
+    /// The steps to learn from, if the model is trainable.
+    window: Vec<Vec<f32>>,
     /// How deep the stack is watched.
     painted_bytes: usize,
 }
@@ -39,20 +43,25 @@ impl Run {
         // Noise between 0 and 1 suits a logarithm or a root too. An int8 input was calibrated to
         // the middle half of its range.
         let middle = |[min, max]: [f32; 2]| [0.75 * min + 0.25 * max, 0.25 * min + 0.75 * max];
-        let ranges = match (model.audio(), &facts.int8) {
-            (Some(audio), _) => vec![[-0.1, 0.1]; audio.hop()],
-            (None, Some(ranges)) => ranges.inputs.iter().copied().map(middle).collect(),
-            (None, None) => vec![[0.0, 1.0]; size(model.inputs())],
+        let ranges: Vec<[f32; 2]> = match &facts.int8 {
+            Some(ranges) => ranges.inputs.iter().copied().map(middle).collect(),
+            None => vec![[0.0, 1.0]; size(model.inputs())],
         };
+        let samples = model.audio().map(|audio| vec![[-0.1, 0.1]; audio.hop()]);
         let mut noise = fastrand::Rng::with_seed(1);
-        let mut row = || ranges.iter().map(|[min, max]| min + (max - min) * noise.f32()).collect();
+        let mut rows = |count: usize, ranges: &[[f32; 2]]| {
+            let mut row =
+                || ranges.iter().map(|[min, max]| min + (max - min) * noise.f32()).collect();
+            (0..count).map(|_| row()).collect()
+        };
         let values = facts.state_values + size(model.inputs()) + size(model.outputs());
         // Layers behind a stride do not run in every step, so a whole period is measured.
         let (warm_up, period) = model.program.timing().map_or((0, 1), |it| (it.warm_up, it.period));
         let warm_steps = warm_up.max(WARM_STEPS) + model.audio().map_or(0, Audio::lead);
         Self {
-            inputs: (0..warm_steps + period).map(|_| row()).collect(),
+            inputs: rows(warm_steps + period, samples.as_ref().unwrap_or(&ranges)),
             warm_steps,
+            window: rows(model.training.as_ref().map_or(0, |it| it.choice.steps), &ranges),
             painted_bytes: (256 << 10) + 16 * values,
         }
     }
@@ -89,13 +98,19 @@ pub fn profile(model: &Model, core: Core, progress: impl Fn(&str)) -> Result<Pro
     let listing = Listing::read(&elf).map_err(plain)?;
     let trace = Trace::record(&mut qemu, &listing).map_err(plain)?;
     let console = String::from_utf8_lossy(&trace.console);
-    let words = console.lines().last().unwrap_or_default().split_whitespace();
-    let words: Vec<u32> = words.map_while(|word| u32::from_str_radix(word, 16).ok()).collect();
-    let (Some((sizes, output)), [region]) = (words.split_first_chunk(), &trace.regions[..]) else {
+    let [words, learned] = [0, 1].map(|from_the_end| {
+        let words = console.lines().nth_back(from_the_end).unwrap_or_default().split_whitespace();
+        words.map_while(|word| u32::from_str_radix(word, 16).ok()).collect::<Vec<u32>>()
+    });
+    let (Some((sizes, output)), [region, others @ ..]) =
+        (words.split_first_chunk(), &trace.regions[..])
+    else {
         bail!("the firmware did not report its work. It printed:\n{console}");
     };
     let [text, rodata, weights, state_bytes, scratch_bytes, free_ram, stack_bytes] =
         sizes.map(|it| it as usize);
+    let learning = Learning::read(model, &learned, others, board.pipeline)?;
+    let stack_bytes = stack_bytes.max(learning.as_ref().map_or(0, |it| it.stack_bytes));
     let output: Vec<f32> = output.iter().copied().map(f32::from_bits).collect();
     let largest_error = compare(&output, &run.expected(model)?)?;
 
@@ -106,7 +121,8 @@ pub fn profile(model: &Model, core: Core, progress: impl Fn(&str)) -> Result<Pro
     let (period, all_steps) = (steps.len() as u64, steps.iter().sum::<u64>());
 
     // The harness has under 2 KB of code, and under 512 bytes of stack.
-    let flash_end = text + rodata + 4 * run.inputs.concat().len() + 2048;
+    let flash_end =
+        text + rodata + 4 * (run.inputs.concat().len() + run.window.concat().len()) + 2048;
     let fits_usual_machine = board.fits_usual(flash_end, free_ram + stack_bytes + 512);
     // The optimiser may fold a few small weights into the code.
     let weight_bytes = weights.min(rodata);
@@ -123,7 +139,10 @@ pub fn profile(model: &Model, core: Core, progress: impl Fn(&str)) -> Result<Pro
         flash_bytes: text + rodata,
         code_bytes: text + rodata - weight_bytes,
         weight_bytes,
-        ram_bytes: state_bytes + scratch_bytes + stack_bytes,
+        ram_bytes: state_bytes
+            + scratch_bytes
+            + stack_bytes
+            + learning.as_ref().map_or(0, Learning::bytes),
         state_bytes,
         scratch_bytes,
         stack_bytes,
@@ -131,6 +150,7 @@ pub fn profile(model: &Model, core: Core, progress: impl Fn(&str)) -> Result<Pro
         clock_hz: None,
         largest_error,
         layers,
+        learning,
         elf: fs::read(elf).map_err(plain)?,
         fits_usual_machine,
     })

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Core;
 use super::layers::{Layer, Phase};
+use super::learning::Learning;
 
 /// What a model costs as firmware. `docs/profile.md` defines each field.
 #[derive(Debug, Serialize)]
@@ -32,6 +33,8 @@ pub struct Profile {
     pub(super) clock_hz: Option<f64>,
     pub(super) largest_error: f32,
     pub(super) layers: Vec<Layer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) learning: Option<Learning>,
     /// The firmware.
     #[serde(skip)]
     pub elf: Vec<u8>,
@@ -95,6 +98,7 @@ impl fmt::Display for Profile {
             f,
             "RAM     {ram_bytes} bytes: {state_bytes} of state, {scratch_bytes} of scratch, and {stack_bytes} of measured stack"
         )?;
+        self.learning.as_ref().map_or(Ok(()), |learning| write!(f, "{learning}"))?;
         writeln!(
             f,
             "check   the firmware's output is this computer's, to {:.1e}",

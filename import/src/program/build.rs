@@ -124,7 +124,7 @@ impl Builder {
     /// `a + b` as a dense layer, if `a` is one that has no bias yet and `b` can be its bias.
     fn with_bias(&mut self, a: &[Lane], b: &[f32]) -> Result<Option<Vector>> {
         let Some(id) = self.program.whole(a) else { return Ok(None) };
-        let Node { op: Op::Dense(dense), args, shape, .. } = &self.program.nodes[id] else {
+        let Node { op: Op::Dense(dense), args, shape, origin, .. } = &self.program.nodes[id] else {
             return Ok(None);
         };
         let bias = &b[..dense.outputs()];
@@ -133,7 +133,11 @@ impl Builder {
             return Ok(None);
         }
         let dense = Dense { bias: Some(bias.into()), ..dense.clone() };
-        self.push(Op::Dense(dense), args.clone(), *shape).map(Some)
+        // The layer goes by the name of its product.
+        let own = mem::replace(&mut self.origin, origin.clone());
+        let biased = self.push(Op::Dense(dense), args.clone(), *shape);
+        self.origin = own;
+        biased.map(Some)
     }
 
     pub fn map(&mut self, function: Map, x: &[Lane]) -> Result<Vector> {

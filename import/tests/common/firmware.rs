@@ -162,6 +162,12 @@ impl Crate {
         self.items += &format!("mod {name};\n");
     }
 
+    /// Adds the private module `name`, for the programs to use.
+    pub fn source(&mut self, name: &str, code: &str) {
+        update(&self.path(&format!("src/{name}.rs")), code);
+        self.items += &format!("mod {name};\n");
+    }
+
     fn write(&self, name: &str, model: &Model) {
         let fresh = tempfile::tempdir().unwrap();
         model.write(fresh.path().join(format!("{name}.rs"))).unwrap();

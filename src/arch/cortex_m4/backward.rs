@@ -4,7 +4,11 @@
 //! the result of the one before it stalls, so the loops keep those apart.
 
 use super::{CortexM4, fpu_asm, pointwise::kernel};
-use crate::arch::{Backward, lanes::shortest, portable::backward::Column};
+use crate::arch::{
+    Backward,
+    lanes::shortest,
+    portable::backward::{Column, Half, half_columns},
+};
 
 /// Adds `s16-s23` times `s8`, and `s24-s31` times `s9`, to the eight sums at `{sums}` plus `$at`.
 #[rustfmt::skip]
@@ -45,6 +49,8 @@ macro_rules! pairs {
 }
 
 impl Backward for CortexM4 {
+    kernel!(fn assign(out, x) = [a "{x}!"] []);
+    kernel!(fn add(sum, x) = [a "{sum}", b "{x}!"] [vadd a b]);
     kernel!(fn product(out, x, y) = [a "{x}!", b "{y}!"] [vmul a b]);
     kernel! {
         fn times_difference(out, by, x, y) = [a "{x}!", b "{y}!", c "{by}!"] [vsub a b, vmul a c]
@@ -87,6 +93,48 @@ impl Backward for CortexM4 {
                 keep = in(reg) keep.to_bits(),
                 by = in(reg) by.to_bits(),
                 out("d0") _, out("d1") _, out("d2") _, out("d3") _, out("d4") _,
+                options(nostack),
+            );
+        }
+    }
+
+    /// Four elements at a time: `s0-s3` of `out`, `s4-s11` of `x`, and the factors in `s12` and
+    /// `s13`.
+    #[inline(never)]
+    fn mix_two(self, out: &mut [f32], x: [&[f32]; 2], by: [f32; 2]) {
+        // SAFETY: each pointer moves on once for each element of the shortest slice.
+        unsafe {
+            core::arch::asm!(
+                "vmov s12, s13, {first}, {second}",
+                "b 3f",
+                "2: vldmia {out}, {{s0-s3}}",
+                "vldmia {a}!, {{s4-s7}}",
+                "vldmia {b}!, {{s8-s11}}",
+                pairs!("vmul": 4 12, 5 12, 6 12, 7 12, 8 13, 9 13, 10 13, 11 13),
+                pairs!("vadd": 0 4, 1 5, 2 6, 3 7, 0 8, 1 9, 2 10, 3 11),
+                "vstmia {out}!, {{s0-s3}}",
+                "3: subs {len}, #4",
+                "bhs 2b",
+                "adds {len}, #4",
+                "beq 5f",
+                "4: vldr s0, [{out}]",
+                "vldmia {a}!, {{s4}}",
+                "vldmia {b}!, {{s8}}",
+                pairs!("vmul": 4 12, 8 13),
+                pairs!("vadd": 0 4),
+                "subs {len}, #1",
+                pairs!("vadd": 0 8),
+                "vstmia {out}!, {{s0}}",
+                "bne 4b",
+                "5:",
+                len = inout(reg) shortest(out, x) => _,
+                out = inout(reg) out.as_mut_ptr() => _,
+                a = inout(reg) x[0].as_ptr() => _,
+                b = inout(reg) x[1].as_ptr() => _,
+                first = in(reg) by[0].to_bits(),
+                second = in(reg) by[1].to_bits(),
+                out("d0") _, out("d1") _, out("d2") _, out("d3") _,
+                out("d4") _, out("d5") _, out("d6") _,
                 options(nostack),
             );
         }
@@ -153,6 +201,30 @@ impl Backward for CortexM4 {
                     out = inout(reg) out.as_mut_ptr() => _,
                 );
             }
+        }
+    }
+
+    /// With the registers of [`add_outer_panel`](Self::add_outer_panel).
+    #[inline(always)]
+    fn add_outer_half(self, sums: &mut [f32], stride: usize, d: &[Half; 2], x: [&[f32]; 2]) {
+        // SAFETY: so many columns have eight sums, and a float in both `x`.
+        unsafe {
+            fpu_asm!(
+                "vldmia {d}, {{s16-s31}}",
+                "b 3f",
+                "2: vldmia {x0}!, {{s8}}",
+                "vldmia {x1}!, {{s9}}",
+                outer_column!(0),
+                "add {sums}, {sums}, {stride}, lsl #2",
+                "3: subs {left}, #1",
+                "bhs 2b";
+                left = inout(reg) half_columns(sums, stride, x) => _,
+                sums = inout(reg) sums.as_mut_ptr() => _,
+                stride = in(reg) stride,
+                d = in(reg) d.as_ptr(),
+                x0 = inout(reg) x[0].as_ptr() => _,
+                x1 = inout(reg) x[1].as_ptr() => _,
+            );
         }
     }
 

@@ -1,12 +1,36 @@
 //! Kernels of the backward pass.
 
 use super::{Helium, helium_asm, pointwise::kernel};
-use crate::arch::{Backward, lanes::shortest, portable::backward::Column};
+use crate::arch::{
+    Backward,
+    lanes::shortest,
+    portable::backward::{Column, Half, half_columns},
+};
 
 impl Backward for Helium {
     kernel!(#[inline(always)] fn zero(out) {
         "vmov.i32 q0, #0",
         "vstrw.32 q0, [{out}], #16",
+    });
+
+    kernel!(#[inline(always)] fn assign(out, x) {
+        "vldrw.u32 q0, [{x}], #16",
+        "vstrw.32 q0, [{out}], #16",
+    });
+
+    kernel!(#[inline(always)] fn add(sum, x) {
+        "vldrw.u32 q0, [{sum}]",
+        "vldrw.u32 q1, [{x}], #16",
+        "vadd.f32 q0, q0, q1",
+        "vstrw.32 q0, [{sum}], #16",
+    });
+
+    kernel!(#[inline(always)] fn keep_positive(d, y) {
+        "vldrw.u32 q0, [{y}], #16",
+        "vmov.i32 q1, #0",
+        "vpt.s32 le, q0, zr",
+        "vstrwt.32 q1, [{d}]",
+        "adds {d}, #16",
     });
 
     kernel!(#[inline(always)] fn product(out, a, b) {
@@ -50,6 +74,57 @@ impl Backward for Helium {
 
     #[inline(always)]
     fn flush_gradient(self, _: &mut [f32]) {}
+
+    #[inline(always)]
+    fn move_where_equal(self, to: &mut [f32], from: &mut [f32], x: &[f32], y: &[f32]) {
+        // SAFETY: the loop's predicate ends every access at the end of the shortest slice.
+        unsafe {
+            helium_asm!(
+                "vmov.i32 q3, #0",
+                "wlstp.32 lr, {len}, 3f",
+                "2: vldrw.u32 q0, [{x}], #16",
+                "vldrw.u32 q1, [{y}], #16",
+                "vldrw.u32 q2, [{to}]",
+                "vpttt.f32 eq, q0, q1",
+                "vldrwt.u32 q0, [{from}]",
+                "vaddt.f32 q2, q2, q0",
+                "vstrwt.32 q3, [{from}]",
+                "adds {from}, #16",
+                "vstrw.32 q2, [{to}], #16",
+                "letp lr, 2b",
+                "3:";
+                len = in(reg) shortest(to, [from, x, y]),
+                to = inout(reg) to.as_mut_ptr() => _,
+                from = inout(reg) from.as_mut_ptr() => _,
+                x = inout(reg) x.as_ptr() => _,
+                y = inout(reg) y.as_ptr() => _,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn mix_two(self, out: &mut [f32], x: [&[f32]; 2], by: [f32; 2]) {
+        // SAFETY: the loop's predicate ends every access at the end of the shortest slice.
+        unsafe {
+            helium_asm!(
+                "wlstp.32 lr, {len}, 3f",
+                "2: vldrw.u32 q0, [{out}]",
+                "vldrw.u32 q1, [{a}], #16",
+                "vfma.f32 q0, q1, {first}",
+                "vldrw.u32 q1, [{b}], #16",
+                "vfma.f32 q0, q1, {second}",
+                "vstrw.32 q0, [{out}], #16",
+                "letp lr, 2b",
+                "3:";
+                len = in(reg) shortest(out, x),
+                out = inout(reg) out.as_mut_ptr() => _,
+                a = inout(reg) x[0].as_ptr() => _,
+                b = inout(reg) x[1].as_ptr() => _,
+                first = in(reg) by[0].to_bits(),
+                second = in(reg) by[1].to_bits(),
+            );
+        }
+    }
 
     #[inline(always)]
     fn mix(self, out: &mut [f32], keep: f32, x: &[f32], by: f32) {
@@ -157,6 +232,40 @@ impl Backward for Helium {
             for (panel, d) in d.iter().enumerate() {
                 *out += weights.get(panel * columns + column).map_or(0.0, |w| self.dot(w, d));
             }
+        }
+    }
+
+    /// With the registers of [`add_outer_panel`](Self::add_outer_panel).
+    #[inline(always)]
+    fn add_outer_half(self, sums: &mut [f32], stride: usize, d: &[Half; 2], x: [&[f32]; 2]) {
+        // SAFETY: so many columns have eight sums, and a float in both `x`.
+        unsafe {
+            helium_asm!(
+                ".irp i, 0, 1, 2, 3",
+                r"vldrw.u32 q\i, [{a}, #16 * \i]",
+                ".endr",
+                "wls lr, {b}, 3f",
+                "2: ldr {a}, [{x0}], #4",
+                "vldrw.u32 q4, [{sums}]",
+                "vfma.f32 q4, q0, {a}",
+                "ldr {b}, [{x1}], #4",
+                "vfma.f32 q4, q2, {b}",
+                "vldrw.u32 q5, [{sums}, #16]",
+                "vfma.f32 q5, q1, {a}",
+                "vstrw.32 q4, [{sums}]",
+                "vfma.f32 q5, q3, {b}",
+                "vstrw.32 q5, [{sums}, #16]",
+                "add {sums}, {stride}",
+                "le lr, 2b",
+                "3:";
+                b = inout(reg) half_columns(sums, stride, x) => _,
+                a = inout(reg) d.as_ptr() => _,
+                sums = inout(reg) sums.as_mut_ptr() => _,
+                stride = in(reg) stride.wrapping_mul(size_of::<f32>()),
+                x0 = inout(reg) x[0].as_ptr() => _,
+                x1 = inout(reg) x[1].as_ptr() => _,
+                out("d8") _, out("d9") _, out("d10") _, out("d11") _,
+            );
         }
     }
 

@@ -34,12 +34,14 @@
 //! Later versions will keep this frame. The CRC is zlib's CRC-32.
 //!
 //! The body holds each matrix in the order of [`Parameters::weights`]: a cell's `W` and then its
-//! `R`, or a dense layer's one. A matrix is the word 1 if it has a bias and 0 if not, its weights
+//! `R`, or another layer's one. A matrix is the word 1 if it has a bias and 0 if not, its weights
 //! as `f32` row by row with the gates in ONNX order, and a bias for each row, zero if it has none.
+//! A convolution has a row for each output channel, in the order of kernel row, tap and input.
 //!
 //! The fingerprint is the CRC of these words: [`Parameters::ID`], and then for each matrix its role
-//! (0 dense, 1 `W`, 2 `R`), its gates (1 if dense), its rows in each gate, and its columns. A
-//! load also takes the fingerprint that [`Parameters::FORMER_ID`] gives.
+//! (0 dense, 1 `W`, 2 `R`, 3 convolution, 4 depthwise), its gates or a convolution's groups (1 if
+//! dense or depthwise), its rows in each of those, and its columns. A load also takes the
+//! fingerprint that [`Parameters::FORMER_ID`] gives.
 //!
 //! In a slot that has a stuck bit, [`Slots`] may store a checkpoint with every bit inverted, the
 //! first word and the CRC included. Invert such bytes again before giving them to [`load`].

@@ -6,6 +6,7 @@ use clap::Args;
 use elman_import::{CLibrary, Model};
 
 use crate::ModelArgs;
+use crate::learning::LearningArgs;
 
 /// Write a model as Rust, or as a library for C, and report what it costs
 #[derive(Args)]
@@ -25,12 +26,8 @@ pub struct Import {
     /// Take elman from a git URL, or a path from DIR [default: a copy in DIR]
     #[arg(long, value_name = "SOURCE", requires = "c")]
     elman: Option<String>,
-    /// Add a trainer, for all layers or the last N that have weights
-    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, conflicts_with_all = ["c", "int8"])]
-    trainable: Option<Option<usize>>,
-    /// The most steps in a window to learn from [default: the model's window, or 64]
-    #[arg(long, value_name = "STEPS", requires = "trainable")]
-    tape: Option<usize>,
+    #[command(flatten)]
+    learning: LearningArgs,
     /// Replace files that elman did not write, and with --c drop the models of an earlier call
     #[arg(long)]
     force: bool,
@@ -85,11 +82,7 @@ impl Import {
     }
 
     fn open(&self, path: &Path, position: usize) -> Result<Model> {
-        let model = self.reading.read(path, position, self.models.len())?;
-        Ok(match self.trainable {
-            Some(layers) => model.trainable(layers, self.tape)?,
-            None => model,
-        })
+        self.learning.apply(self.reading.read(path, position, self.models.len())?)
     }
 
     /// A model's C name. Files that have the same name go by their folders'.

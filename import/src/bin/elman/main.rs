@@ -2,6 +2,7 @@
 
 mod args;
 mod import;
+mod learning;
 mod profile;
 mod run;
 

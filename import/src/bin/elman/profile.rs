@@ -10,6 +10,7 @@ use elman_import::profile::{Core, profile};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::ModelArgs;
+use crate::learning::LearningArgs;
 
 /// Build a model as firmware, run it in QEMU, and report its modelled cycles, flash and RAM
 #[derive(Args)]
@@ -29,6 +30,8 @@ pub struct Profile {
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
     #[command(flatten)]
+    learning: LearningArgs,
+    #[command(flatten)]
     reading: ModelArgs,
 }
 
@@ -39,7 +42,7 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 impl Profile {
     pub fn run(self) -> Result<()> {
-        let model = self.reading.open(&self.model, 0, 1)?;
+        let model = self.learning.apply(self.reading.open(&self.model, 0, 1)?)?;
 
         let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")?;
         let spinner = ProgressBar::new_spinner().with_style(style);

@@ -44,7 +44,6 @@ extern "C" fn model_output(state: &State, output: &mut MaybeUninit<Output>, scra
     output.write(MODEL.output_with(state, scratch));
 }
 
-/// Does the marked work, and gives the bytes of stack that it wrote to.
 #[inline(never)]
 #[unsafe(link_section = ".harness.measure")]
 fn measure(
@@ -53,6 +52,17 @@ fn measure(
     output: &mut MaybeUninit<Output>,
     scratch: &mut Scratch,
 ) -> usize {
+    watched(|| {
+        for input in inputs {
+            model_step(input, state, scratch);
+        }
+        model_output(state, output, scratch);
+    })
+}
+
+/// Does `work` as a marked region, and gives the bytes of stack that it wrote to.
+#[inline(always)]
+fn watched(work: impl FnOnce()) -> usize {
     let top: *mut u32;
     // SAFETY: it only reads the stack pointer.
     unsafe { asm!("mov {}, sp", out(reg) top, options(nomem, nostack)) };
@@ -66,10 +76,7 @@ fn measure(
         unsafe { word.write_volatile(PAINT) };
     }
     bench_begin();
-    for input in inputs {
-        model_step(input, state, scratch);
-    }
-    model_output(state, output, scratch);
+    work();
     bench_end();
     // SAFETY: as above.
     while word < top && unsafe { word.read_volatile() } == PAINT {
@@ -93,6 +100,7 @@ extern "C" fn main() -> ! {
     }
     print(b"case step\n");
     let stack = measure(&inputs[WARM_STEPS..], state, output, scratch);
+    run::learn();
 
     let linked = [&raw const text_bytes, &raw const rodata_bytes].map(|symbol| symbol.addr());
     let free = (&raw const free_ram).addr();

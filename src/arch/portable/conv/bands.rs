@@ -28,6 +28,10 @@ impl<'a> Bands<'a> {
         self.bands.len()
     }
 
+    pub(crate) const fn runs(&self) -> &'a [[u16; 2]] {
+        self.bands
+    }
+
     pub(crate) const fn weights(&self) -> &'a [f32] {
         self.weights
     }

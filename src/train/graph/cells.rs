@@ -1,0 +1,192 @@
+//! Going back through cells, a step at a time.
+
+use super::{add, copies::assign_slice};
+use crate::{
+    State,
+    arch::{Backward, dispatch},
+    cell::{Options, Recurrent, RecurrentView, pieces},
+    train::{
+        cells::{Deltas, Step, delta_rows, step_back},
+        through_time::{Sums, add_input_gradient, add_weight_gradients, nothing, scratch_rows},
+    },
+};
+
+/// The `ROWS` of a [`Cell`] with so many gates, which `is_plain` unless it has `Custom` options.
+pub const fn cell_rows(gates: usize, is_plain: bool) -> usize {
+    scratch_rows(gates, !is_plain)
+}
+
+/// Room to go back through a cell of `I` inputs and `H` units.
+///
+/// As in [`Held`](super::Held), the weights' gradient for one step waits for that of the next.
+pub struct Cell<const I: usize, const H: usize, const ROWS: usize> {
+    rows: [[f32; H]; ROWS],
+    x: [f32; I],
+    h: [f32; H],
+    is_held: bool,
+}
+
+/// A [`Cell`] of any size.
+struct Room<'a> {
+    rows: &'a mut [f32],
+    x: &'a mut [f32],
+    h: &'a mut [f32],
+    is_held: &'a mut bool,
+}
+
+impl<const I: usize, const H: usize, const ROWS: usize> Cell<I, H, ROWS> {
+    /// With no step held.
+    #[allow(clippy::new_without_default, reason = "it would pass through the stack")]
+    pub const fn new() -> Self {
+        const { assert!(I > 0 && H > 0) };
+        Self { rows: [[0.0; H]; ROWS], x: [0.0; I], h: [0.0; H], is_held: false }
+    }
+
+    /// Back through a step from each row of `x` and of `states`. Turns `d_states` from the gradient
+    /// of the states after it into that of those before. `d_x` may be empty, and a frozen cell has
+    /// no `gradient`.
+    #[inline(always)]
+    pub fn step<const G: usize, O: Options<G>>(
+        &mut self,
+        cell: &Recurrent<G, I, H, O>,
+        gradient: Option<&mut Recurrent<G, I, H, O>>,
+        [x, mut states]: [&[f32]; 2],
+        [mut d_x, mut d_states]: [&mut [f32]; 2],
+    ) {
+        let (cell, mut sums) = (cell.view(), gradient.map(sums_of));
+        for x in x.as_chunks::<I>().0 {
+            let state = states.split_off(..cell.state_len()).unwrap_or_default();
+            let d_state = d_states.split_off_mut(..cell.state_len()).unwrap_or_default();
+            let d_x = d_x.split_off_mut(..I).unwrap_or_default();
+            self.room().step(&cell, sums.as_mut(), Step { x, state }, d_x, d_state);
+        }
+    }
+
+    /// Back through [`record_scan`]. In `d_y`, the gradient of the last states becomes that of the
+    /// first.
+    pub fn scan<const G: usize, O: Options<G>>(
+        &mut self,
+        cell: &Recurrent<G, I, H, O>,
+        mut gradient: Option<&mut Recurrent<G, I, H, O>>,
+        (steps, is_backward): (usize, bool),
+        [x, states]: [&[f32]; 2],
+        [d_x, d_y]: [&mut [f32]; 2],
+    ) {
+        let (x, len) = (x.as_chunks::<I>().0, cell.view().state_len());
+        let Some((d_each, d_last)) = d_y.split_at_mut_checked(x.len() * H) else { return };
+        for (sequence, d_state) in d_last.chunks_mut(len).enumerate() {
+            for at in order(sequence, steps, !is_backward) {
+                let (Some(x), Some(state), Some(d), Some(d_h)) = (
+                    x.get(at),
+                    states.get(at * len..),
+                    d_each.as_chunks::<H>().0.get(at),
+                    d_state.first_chunk_mut::<H>(),
+                ) else {
+                    return;
+                };
+                add(d_h, d);
+                let d_x = d_x.get_mut(at * I..).unwrap_or_default();
+                self.step(cell, gradient.as_deref_mut(), [x, state], [d_x, d_state]);
+            }
+        }
+    }
+
+    /// Adds the step that is still held, if any is.
+    #[inline(always)]
+    pub fn finish<const G: usize, O: Options<G>>(
+        &mut self,
+        cell: &Recurrent<G, I, H, O>,
+        gradient: &mut Recurrent<G, I, H, O>,
+    ) {
+        if core::mem::take(&mut self.is_held) {
+            let (cell, step) = (cell.view(), Step { x: &self.x, state: &self.h });
+            let [held, unused] = pieces(self.rows.as_flattened_mut(), delta_rows(G) * H);
+            let deltas = [Deltas::of::<G>(held, &cell.options.settings()), nothing(unused)];
+            let (sums, weights) = (&mut sums_of(gradient), [&cell.w, &cell.r]);
+            dispatch!(|k| add_weight_gradients::<G>(k, sums, weights, &deltas, &[step; 2]));
+        }
+    }
+
+    #[inline(always)]
+    fn room(&mut self) -> Room<'_> {
+        let Self { rows, x, h, is_held } = self;
+        Room { rows: rows.as_flattened_mut(), x, h, is_held }
+    }
+}
+
+#[inline(always)]
+fn sums_of<const G: usize, const I: usize, const H: usize, O>(
+    gradient: &mut Recurrent<G, I, H, O>,
+) -> Sums<'_> {
+    [gradient.w.values_mut(), gradient.r.values_mut()]
+}
+
+impl Room<'_> {
+    fn step<const G: usize>(
+        self,
+        cell: &RecurrentView<'_, G, impl Options<G>>,
+        sums: Option<&mut Sums<'_>>,
+        step: Step<'_>,
+        d_x: &mut [f32],
+        d_state: &mut [f32],
+    ) -> Option<()> {
+        let rows = delta_rows(G) * self.h.len();
+        let (pair, work) = self.rows.split_at_mut_checked(2 * rows)?;
+        let [first, second] = pieces(pair, rows);
+        let (own, held) = if *self.is_held { (second, Some(first)) } else { (first, None) };
+        let deltas = dispatch!(|k| {
+            k.flush_gradient(d_state);
+            step_back(k, cell, step, d_state, &mut [], own, work)
+        })?;
+        if !d_x.is_empty() {
+            add_input_gradient::<G>(&cell.w, &deltas, d_x);
+        }
+        let sums = sums?;
+        if let Some(held) = held {
+            let deltas = [Deltas::of::<G>(held, &cell.options.settings()), deltas];
+            let steps = [Step { x: self.x, state: self.h }, step];
+            dispatch!(|k| add_weight_gradients::<G>(k, sums, [&cell.w, &cell.r], &deltas, &steps));
+        } else {
+            assign_slice(self.x, step.x);
+            assign_slice(self.h, step.state);
+        }
+        *self.is_held = !*self.is_held;
+        Some(())
+    }
+}
+
+/// [`each_sequence`](crate::generated::each_sequence) of a cell's scan, which also writes the state
+/// before each position to `states`.
+pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usize, O>(
+    cell: &Recurrent<G, I, H, O>,
+    (steps, is_backward): (usize, bool),
+    [x, initial]: [&[f32]; 2],
+    [y, states]: [&mut [f32]; 2],
+) where
+    Recurrent<G, I, H, O>: crate::Cell<Input = [f32; I], State = State<H, P>>,
+{
+    const { assert!(I > 0 && H > 0) };
+    let (x, mut state) = (x.as_chunks::<I>().0, State::new());
+    let Some((each, last)) = y.split_at_mut_checked(x.len() * H) else { return };
+    for (sequence, (initial, last)) in initial.chunks(P * H).zip(last.chunks_mut(P * H)).enumerate()
+    {
+        assign_slice(state.0.as_flattened_mut(), initial);
+        for at in order(sequence, steps, is_backward) {
+            let (Some(x), Some(before), Some(y)) =
+                (x.get(at), states.get_mut(at * P * H..), each.get_mut(at * H..))
+            else {
+                return;
+            };
+            assign_slice(before, state.0.as_flattened());
+            crate::Cell::step(cell, x, &mut state);
+            assign_slice(y, state.hidden());
+        }
+        assign_slice(last, state.0.as_flattened());
+    }
+}
+
+/// The positions of one of several sequences.
+#[inline(always)]
+fn order(sequence: usize, steps: usize, reversed: bool) -> impl Iterator<Item = usize> {
+    (0..steps).map(move |step| sequence * steps + if reversed { steps - 1 - step } else { step })
+}

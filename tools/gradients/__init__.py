@@ -1,0 +1,1 @@
+"""PyTorch's gradients for the sample models."""
