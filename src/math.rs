@@ -11,6 +11,7 @@
 mod layout;
 mod product;
 
+pub use crate::arch::portable::conv::Element;
 pub use layout::{copy, transpose};
 pub use product::{matmul, matmul_transposed};
 

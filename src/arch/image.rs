@@ -77,7 +77,7 @@ macro_rules! any_bits {
     )*};
 }
 
-any_bits!(i8, i16, u16, i32, u32, i64, f32);
+any_bits!(i8, u8, i16, u16, i32, u32, i64, f32);
 
 // SAFETY: it has no bytes.
 unsafe impl<T> Plain for PhantomData<T> {

@@ -21,3 +21,9 @@ pub(crate) const BACKEND: crate::Backend = cfg_select! {
     dsp => crate::Backend::CortexM4,
     _ => crate::Backend::Portable,
 };
+
+/// The type of [`KERNELS`].
+pub(crate) type Kernels = KERNELS;
+
+/// How [`KERNELS`] keeps a convolution.
+pub(crate) const ORDER: super::order::Order = super::order::Order::Portable;

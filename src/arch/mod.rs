@@ -18,6 +18,7 @@ pub(crate) mod image;
 pub(crate) mod int8;
 pub(crate) mod lanes;
 mod matrix;
+pub(crate) mod numbers;
 pub(crate) mod order;
 pub(crate) mod portable;
 #[cfg(not(backend = "portable"))]

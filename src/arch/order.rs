@@ -75,3 +75,66 @@ pub const fn helium(weights: &mut [i8], shape: Shape, row: usize, column: usize,
         weights[index] = weight;
     }
 }
+
+/// How a back end keeps a convolution that mixes channels, and the scales of any convolution.
+#[derive(Clone, Copy)]
+pub enum Order {
+    Portable,
+    CortexM0,
+    CortexM4,
+    Helium,
+}
+
+/// Where a row's weights are. The first `whole` columns are in blocks of `1 << log`, which start
+/// `jump` apart from `start` on, and within which columns are `step` apart. The others lie together
+/// at `tail`. Each weight is stored with the bits of `flip` inverted.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub start: usize,
+    pub log: usize,
+    pub jump: usize,
+    pub step: usize,
+    pub whole: usize,
+    pub tail: usize,
+    pub flip: i8,
+}
+
+/// The rows in a panel of Helium's convolutions.
+pub const HELIUM_PANEL: usize = 4;
+
+impl Order {
+    /// Where `row` of a matrix is. Rows beyond the last whole panel lie row by row.
+    pub const fn line(self, Shape { rows, columns, coarse }: Shape, row: usize) -> Line {
+        let (panel, log, first, step, flip) = match self {
+            Self::Portable => (usize::MAX, 0, 0, 0, 0),
+            Self::CortexM0 => (M0_PANEL, 0, row % M0_PANEL, 0, i8::MIN),
+            Self::CortexM4 => (M4_PANEL, 1, 4 * (row / 2 % 2) + row % 2, 2, 0),
+            Self::Helium => {
+                (HELIUM_PANEL, log_lanes(coarse), (row % HELIUM_PANEL) << log_lanes(coarse), 1, 0)
+            }
+        };
+        let (top, whole) = (row - row % panel, columns >> log << log);
+        if panel > rows - top {
+            return Line {
+                start: 0,
+                log: 0,
+                jump: 0,
+                step: 0,
+                whole: 0,
+                tail: row * columns,
+                flip: 0,
+            };
+        }
+        let tail = top * columns + whole * panel + (row - top) * (columns - whole);
+        Line { start: top * columns + first, log, jump: panel << log, step, whole, tail, flip }
+    }
+
+    /// The form of the multiplier `mantissa / 2^(16 + shift)`, for a shift from 1 to 16: in units of
+    /// 2⁻³², or as those two halves for the Cortex-M0, which has no 64-bit product.
+    pub const fn multiplier(self, mantissa: i16, shift: u8) -> i32 {
+        match self {
+            Self::CortexM0 => (mantissa as i32) << 16 | shift as i32,
+            _ => (mantissa as i32) << 16 >> (shift & 31),
+        }
+    }
+}

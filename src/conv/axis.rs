@@ -3,6 +3,7 @@
 use core::{num::NonZeroUsize, ops::Range};
 
 use crate::Error;
+use crate::arch::portable::int8::conv::stage::{Sweep, steps};
 
 /// A kernel's stride, dilation and zero padding along one axis.
 ///
@@ -101,7 +102,7 @@ impl Default for Axis {
 /// output 4          0 1 .      taps 0..2
 /// ```
 #[derive(Clone, Copy)]
-pub(super) struct Windows {
+pub(crate) struct Windows {
     pub(super) outputs: usize,
     pub(super) taps: usize,
     pub(super) stride: NonZeroUsize,
@@ -114,7 +115,7 @@ pub(super) struct Windows {
 }
 
 /// Neighbouring outputs whose windows meet the input with the same taps.
-pub(super) struct Alike {
+pub(crate) struct Alike {
     pub(super) outputs: usize,
     pub(super) taps: Range<usize>,
     /// The input under the first of those taps, for the first of the outputs.
@@ -150,6 +151,13 @@ impl Windows {
         unit.then(|| (self.end - self.before, [self.before, self.padded - self.end]))
     }
 
+    /// What a kernel needs to find the windows for itself.
+    #[inline(always)]
+    pub(crate) fn sweep(&self) -> Sweep {
+        let Self { outputs, stride, dilation, before, end, .. } = *self;
+        Sweep { outputs, stride, dilation, inputs: [before, end] }
+    }
+
     /// How many taps of the window of `output` lie on the input or on its padding.
     #[inline(always)]
     pub(super) fn padded_taps(&self, output: usize) -> usize {
@@ -162,10 +170,4 @@ impl Windows {
         let distance = place.saturating_sub(start);
         if distance > self.reach { self.taps } else { steps(distance, self.dilation) }
     }
-}
-
-/// How many multiples of `step` are less than `limit`. Most steps are 1, and division is slow.
-#[inline(always)]
-fn steps(limit: usize, step: NonZeroUsize) -> usize {
-    if step.get() < 2 || limit == 0 { limit } else { (limit - 1) / step + 1 }
 }

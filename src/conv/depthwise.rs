@@ -127,7 +127,7 @@ impl<'a> DepthwiseView<'a> {
     ) -> Result<Self, Error> {
         let layer =
             Self { filters: ChannelFilters { weights, bias, channels, relu: false }, kernel };
-        layer.checked_channels()?;
+        layer.extent().checked_channels()?;
         let taps = kernel[0].checked_mul(kernel[1]).ok_or(Error::Overflow)?;
         Operand::Weights.check_shape([taps, channels], weights.len())?;
         Operand::Bias.check_length(channels, bias.map_or(channels, <[f32]>::len))?;

@@ -37,8 +37,8 @@ mod cells;
 mod depthwise;
 mod full;
 mod history;
-mod pool;
-mod slide;
+pub(crate) mod pool;
+pub(crate) mod slide;
 
 pub use axis::Axis;
 pub use banded::Banded;

@@ -34,7 +34,7 @@ pub struct Pool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+pub(crate) enum Kind {
     Max,
     Average,
     AverageWithPadding,

@@ -9,9 +9,9 @@ mod weights;
 
 pub use scaled::{Scaled, scaled_rows};
 pub use time::Time;
-pub use weights::{gates, kernels, matrix, range, vector};
+pub use weights::{gates, kernels, matrix, numbers, range, vector};
 
-use crate::{Error, arch::keep_rolled, conv::History, int8::Range};
+use crate::{Error, arch::keep_rolled, conv::History, int8::Range, math::Element};
 
 /// Parts of an array, whose bounds the compiler checks.
 pub trait Part<T> {
@@ -134,20 +134,23 @@ pub fn gather<T: Copy>(from: &[T], to: &mut [T], table: &[[u32; 2]]) {
 }
 
 /// Fills `to` with frames of `ring`, the oldest first and ending with the frame `ago`.
-pub fn unroll<const N: usize, const DEPTH: usize>(
-    ring: &History<N, DEPTH>,
+pub fn unroll<const N: usize, const DEPTH: usize, T: Element>(
+    ring: &History<N, DEPTH, T>,
     ago: usize,
-    to: &mut [f32],
+    to: &mut [T],
 ) {
     const { assert!(N > 0) };
-    for (older, frame) in to.as_chunks_mut().0.iter_mut().rev().enumerate() {
-        *frame = *ring.ago(ago.wrapping_add(older));
+    for (older, frame) in to.as_chunks_mut::<N>().0.iter_mut().rev().enumerate() {
+        _ = crate::math::copy(ring.ago(ago.wrapping_add(older)), frame, const { &[[N, 1, 1]] });
         keep_rolled();
     }
 }
 
 /// Pushes each of `frames`, the oldest first.
-pub fn push_each<const N: usize, const DEPTH: usize>(frames: &[f32], ring: &mut History<N, DEPTH>) {
+pub fn push_each<const N: usize, const DEPTH: usize, T: Element>(
+    frames: &[T],
+    ring: &mut History<N, DEPTH, T>,
+) {
     const { assert!(N > 0) };
     for frame in frames.as_chunks().0 {
         ring.push(frame);

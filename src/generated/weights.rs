@@ -1,19 +1,21 @@
-//! Reads arrays from a file of little-endian `f32`s, while compiling. `at` counts floats.
+//! Reads arrays from a file of little-endian numbers, while compiling. `at` counts 32-bit words.
 
+use crate::arch::numbers::{Numbers, read};
 use crate::int8::Range;
+
+/// Nested arrays of `i8`, `i16`, `i32` or `f32`, or zeros if the file is too short for them.
+pub const fn numbers<T: Numbers>(file: &[u8], at: usize) -> T {
+    read(file, at.saturating_mul(4))
+}
 
 /// A vector.
 pub const fn vector<const N: usize>(file: &[u8], at: usize) -> [f32; N] {
-    let mut vector = [0.0; N];
-    read(file, at, &mut vector);
-    vector
+    numbers(file, at)
 }
 
 /// A matrix, row by row.
 pub const fn matrix<const M: usize, const N: usize>(file: &[u8], at: usize) -> [[f32; N]; M] {
-    let mut matrix = [[0.0; N]; M];
-    read(file, at, matrix.as_flattened_mut());
-    matrix
+    numbers(file, at)
 }
 
 /// A matrix for each gate.
@@ -21,9 +23,7 @@ pub const fn gates<const G: usize, const M: usize, const N: usize>(
     file: &[u8],
     at: usize,
 ) -> [[[f32; N]; M]; G] {
-    let mut gates = [[[0.0; N]; M]; G];
-    read(file, at, gates.as_flattened_mut().as_flattened_mut());
-    gates
+    numbers(file, at)
 }
 
 /// A convolution's weights.
@@ -38,20 +38,7 @@ pub const fn kernels<
     file: &[u8],
     at: usize,
 ) -> [[[[[f32; I]; W]; H]; O]; G] {
-    let mut kernels = [[[[[0.0; I]; W]; H]; O]; G];
-    let rows = kernels.as_flattened_mut().as_flattened_mut();
-    read(file, at, rows.as_flattened_mut().as_flattened_mut());
-    kernels
-}
-
-/// Patterns and shifts, because each call is slow in the compiler's interpreter.
-const fn read(file: &[u8], at: usize, mut values: &mut [f32]) {
-    let Some((_, mut bytes)) = file.split_at_checked(at.wrapping_mul(4)) else { return };
-    while let ([value, later @ ..], [a, b, c, d, rest @ ..]) = (values, bytes) {
-        let bits = *a as u32 | (*b as u32) << 8 | (*c as u32) << 16 | (*d as u32) << 24;
-        *value = f32::from_bits(bits);
-        (values, bytes) = (later, rest);
-    }
+    numbers(file, at)
 }
 
 /// The range from `min` to `max`, which the importer has checked.

@@ -1,4 +1,4 @@
-//! Cells and the dense layer with 8-bit weights, which run on integers alone.
+//! Cells, dense layers and convolutions with 8-bit weights, which run on integers alone.
 //!
 //! A `const fn` quantises an `f32` layer, given the [`Range`] of each of its inputs. What passes
 //! between layers is `i16`s, so a range can be generous. Every target gives the same bits.
@@ -29,6 +29,7 @@
 //! `docs/int8.md` gives the number formats, and how to choose a range.
 
 mod activation;
+mod conv;
 mod dense;
 mod options;
 mod range;
@@ -41,6 +42,7 @@ mod view;
 
 pub use crate::backend::int8_backend as backend;
 pub use activation::{argmax, relu, sigmoid, tanh};
+pub use conv::{Conv, ConvView, Depthwise, DepthwiseView, InputBits, Integers, Pool};
 pub use dense::{Dense, DenseView};
 pub use options::Options;
 pub use range::{Range, dequantize, quantize};

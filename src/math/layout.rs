@@ -1,5 +1,6 @@
 //! Copies that change the order of values.
 
+use super::Element;
 use crate::{Error, Operand, arch::portable::conv};
 
 /// Writes the transpose of `from`, which has so many rows and columns.
@@ -15,7 +16,7 @@ use crate::{Error, Operand, arch::portable::conv};
 ///
 /// If a slice has another length.
 #[inline]
-pub fn transpose(from: &[f32], shape: [usize; 2], to: &mut [f32]) -> Result<(), Error> {
+pub fn transpose<T: Element>(from: &[T], shape: [usize; 2], to: &mut [T]) -> Result<(), Error> {
     Operand::Input.check_shape(shape, from.len())?;
     Operand::Output.check_shape(shape, to.len())?;
     let [rows, columns] = shape;
@@ -39,6 +40,6 @@ pub fn transpose(from: &[f32], shape: [usize; 2], to: &mut [f32]) -> Result<(), 
 ///
 /// If a slice is too short.
 #[cfg_attr(not(compact), inline(always))]
-pub fn copy(from: &[f32], to: &mut [f32], axes: &[[usize; 3]]) -> Result<(), Error> {
+pub fn copy<T: Element>(from: &[T], to: &mut [T], axes: &[[usize; 3]]) -> Result<(), Error> {
     conv::copy(from, to, axes)
 }

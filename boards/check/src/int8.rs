@@ -17,6 +17,17 @@ pub fn link() {
     link!(in DenseView: buffer_len, quantize, quantize_to, from_buffer, clone);
     link!(in DenseView: inputs, outputs, output_range, forward);
 
+    comparable!(InputBits, Pool);
+    link!(in Conv<5, 21, 2, 3, 2>: from_integers, row, forward);
+    link!(in Conv<21, 7, 1, 1>: from_integers, row, forward);
+    link!(in ConvView: buffer_len, from_integers, pack_for, from_buffer, clone);
+    link!(in ConvView: shape, scratch_len, row, forward);
+    link!(in Depthwise<5, 2, 3>: from_integers, row, forward);
+    link!(in DepthwiseView: buffer_len, from_integers, pack_for, from_buffer, clone, row, forward);
+    link!(in Pool: max, average, average_with_padding, row, forward);
+    link!(in Integers: clone);
+    link!(elman::math::copy::<i16>, elman::conv::History::<5, 3, i16>::push);
+
     link!(Rnn::<5, 21, Relu>::quantize_relu, RnnView::quantize_relu);
     quantized::<1, Standard>();
     cell::<1, Relu>();

@@ -35,7 +35,7 @@ pub fn link() {
     link!(Window::<_, 50>::push::<Gru<5, 21>>);
     link!(math::abs, math::erf, math::exp, math::ln, math::normalize, math::pow, math::sqrt);
     link!(math::sin, math::cos, math::atan, math::add, math::mul, math::prelu);
-    link!(math::matmul, math::matmul_transposed, math::transpose, math::copy);
+    link!(math::matmul, math::matmul_transposed, math::transpose::<f32>, math::copy::<f32>);
 
     link!(in Dense<21, 7>: new, zeroed, load, store, forward, forward_rows, view);
     link!(in Dense<21, 7, Borrowed>: borrow, forward, forward_rows, view);

@@ -11,6 +11,8 @@ use super::CortexM0;
 use crate::arch::order::M0_PANEL as PANEL;
 use crate::arch::portable::int8::{Int8, Matrix, Onto, operands::Operands};
 
+impl crate::arch::portable::int8::conv::Int8Conv for CortexM0 {}
+
 impl Int8 for CortexM0 {
     #[inline(always)]
     fn product<'s, const COARSE: bool>(

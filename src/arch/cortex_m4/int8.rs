@@ -13,6 +13,8 @@ use crate::arch::Scratch;
 use crate::arch::order::M4_PANEL as PANEL;
 use crate::arch::portable::int8::{Int8, Matrix, Onto, operands::Operands};
 
+impl crate::arch::portable::int8::conv::Int8Conv for CortexM4 {}
+
 impl Int8 for CortexM4 {
     #[inline(always)]
     fn product<'s, const COARSE: bool>(

@@ -64,6 +64,8 @@ macro_rules! sigmoid {
     ) };
 }
 
+impl crate::arch::portable::int8::conv::Int8Conv for Helium {}
+
 impl Int8 for Helium {
     #[inline(always)]
     fn product<'s, const COARSE: bool>(

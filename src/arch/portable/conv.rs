@@ -28,6 +28,7 @@ pub(in crate::arch) mod lanes;
 pub(in crate::arch) mod pass;
 
 pub(crate) use bands::Bands;
+pub use copy::Element;
 pub(crate) use copy::copy;
 pub(crate) use depthwise::{ChannelFilters, Window};
 pub(crate) use elementwise::{Binary, combine};

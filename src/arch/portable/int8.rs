@@ -10,6 +10,7 @@
 //! Nothing here overflows, because the quantiser keeps each row within [`Matrix`]'s bounds. An image
 //! may hold any bits, so the sums wrap all the same.
 
+pub mod conv;
 mod fixed;
 #[cfg(any(thumb1, dsp, mve))]
 pub mod operands;
@@ -194,6 +195,6 @@ fn accumulate(Matrix { mut weights, scales }: Matrix<'_>, x: &[i16], sums: &mut 
 }
 
 #[inline(always)]
-fn dot(row: &[i8], x: &[i16]) -> i32 {
+pub fn dot(row: &[i8], x: &[i16]) -> i32 {
     zip(row, x).map(|(w, x)| i32::from(*w) * i32::from(*x)).fold(0, i32::wrapping_add)
 }

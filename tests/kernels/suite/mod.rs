@@ -9,6 +9,7 @@ pub mod audio;
 pub mod backward;
 pub mod conv;
 pub mod int8;
+pub mod int8_conv;
 pub mod layers;
 pub mod losses;
 pub mod sized;
@@ -40,6 +41,7 @@ macro_rules! tests {
         $each!(int8_dense_at_every_size, suite::int8::dense_at_every_size);
         $each!(int8_activations_at_every_size, suite::int8::activations_at_every_size);
         $each!(int8_overflowing_shapes, suite::int8::overflowing_shapes);
+        suite::int8_conv::tests!($each);
         suite::conv::tests!($each);
         suite::audio::tests!($each);
     };

@@ -3,13 +3,65 @@
 use super::Convolve;
 use crate::{
     Error, Operand,
-    arch::{dispatch, keep_rolled},
+    arch::{dispatch, int8::KERNELS, keep_rolled, portable::int8::conv::Int8Conv},
 };
+
+/// A number that layers pass to each other: an `f32` or an `i16`.
+pub trait Element: Sealed {}
+
+impl Element for f32 {}
+impl Element for i16 {}
+
+pub trait Sealed: Copy + 'static {
+    const ZERO: Self;
+
+    fn zeros<const N: usize>() -> &'static [Self; N];
+
+    /// Copies the plane of two axes.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Convolve::plane`].
+    unsafe fn plane(from: *const Self, to: *mut Self, outer: &[usize; 3], inner: &[usize; 3]);
+}
+
+impl Sealed for f32 {
+    const ZERO: Self = 0.0;
+
+    fn zeros<const N: usize>() -> &'static [Self; N] {
+        const { &[0.0; N] }
+    }
+
+    #[inline(always)]
+    unsafe fn plane(from: *const f32, to: *mut f32, outer: &[usize; 3], inner: &[usize; 3]) {
+        // SAFETY: the caller's promise.
+        unsafe { one_plane(from, to, outer, inner) }
+    }
+}
+
+impl Sealed for i16 {
+    const ZERO: Self = 0;
+
+    fn zeros<const N: usize>() -> &'static [Self; N] {
+        const { &[0; N] }
+    }
+
+    #[inline(always)]
+    unsafe fn plane(from: *const i16, to: *mut i16, outer: &[usize; 3], inner: &[usize; 3]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (outer, inner) {
+                ([1, ..], &[len, 1, 1]) => KERNELS.copy_run(from, to, len),
+                _ => integer_plane(from, to, outer, inner),
+            }
+        }
+    }
+}
 
 /// Copies along `axes`, if both slices have every place that they reach. Where the axes are
 /// constants, the compiler makes that check.
 #[inline(always)]
-pub(crate) fn copy(from: &[f32], to: &mut [f32], axes: &[[usize; 3]]) -> Result<(), Error> {
+pub(crate) fn copy<T: Element>(from: &[T], to: &mut [T], axes: &[[usize; 3]]) -> Result<(), Error> {
     // The length that each slice needs, and the values in all.
     let mut totals = Some([1_usize; 3]);
     for &[len, from_stride, to_stride] in axes {
@@ -30,8 +82,8 @@ pub(crate) fn copy(from: &[f32], to: &mut [f32], axes: &[[usize; 3]]) -> Result<
     unsafe {
         match axes {
             [] => *to = *from,
-            [line] => one_plane(from, to, &[1, 0, 0], line),
-            [outer, inner] => one_plane(from, to, outer, inner),
+            [line] => T::plane(from, to, &[1, 0, 0], line),
+            [outer, inner] => T::plane(from, to, outer, inner),
             [others @ .., outer, inner] => many_planes(from, to, others, [outer, inner]),
         }
     }
@@ -44,9 +96,9 @@ pub(crate) fn copy(from: &[f32], to: &mut [f32], axes: &[[usize; 3]]) -> Result<
 ///
 /// As for [`Convolve::plane`], and the product of the lengths must not overflow.
 #[inline(never)]
-unsafe fn many_planes(
-    from: *const f32,
-    to: *mut f32,
+unsafe fn many_planes<T: Element>(
+    from: *const T,
+    to: *mut T,
     others: &[[usize; 3]],
     [outer, inner]: [&[usize; 3]; 2],
 ) {
@@ -59,7 +111,32 @@ unsafe fn many_planes(
             keep_rolled();
         }
         // SAFETY: the caller's promise.
-        unsafe { one_plane(from.add(source), to.add(target), outer, inner) };
+        unsafe { T::plane(from.add(source), to.add(target), outer, inner) };
+    }
+}
+
+/// # Safety
+///
+/// As for [`Convolve::plane`].
+#[inline(never)]
+unsafe fn integer_plane(from: *const i16, to: *mut i16, outer: &[usize; 3], inner: &[usize; 3]) {
+    let is_run = matches!(*inner, [len, 1, 1] if len >= 4);
+    let (outer, inner) =
+        if is_run || inner[0] >= outer[0] { (outer, inner) } else { (inner, outer) };
+    let ([rows, from_row, to_row], [len, from_step, to_step]) = (*outer, *inner);
+    for row in 0..rows {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (from, to) = (from.add(row * from_row), to.add(row * to_row));
+            if is_run {
+                KERNELS.copy_run(from, to, len);
+                continue;
+            }
+            for i in 0..len {
+                *to.add(i * to_step) = *from.add(i * from_step);
+                keep_rolled();
+            }
+        }
     }
 }
 

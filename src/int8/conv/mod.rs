@@ -1,0 +1,11 @@
+//! Convolutions and pooling on integers.
+
+mod depthwise;
+mod full;
+mod pack;
+mod pool;
+
+pub use depthwise::{Depthwise, DepthwiseView};
+pub use full::{Conv, ConvView};
+pub use pack::{InputBits, Integers};
+pub use pool::Pool;
