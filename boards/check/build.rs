@@ -1,7 +1,11 @@
-//! Imports a convolutional model. The program never runs, so it needs no memory map.
+//! Imports a keyword spotter in each form. The program never runs, so it needs no memory map.
 
-fn main() -> Result<(), elman_import::Error> {
+use elman_import::{Audio, Error, Options};
+
+fn main() -> Result<(), Error> {
     // xtask reads the relocations to see which functions have their address taken.
     println!("cargo::rustc-link-arg=--emit-relocs");
-    elman_import::build("keywords.onnx")
+    let open = |updatable| Options::new().updatable(updatable).open("keywords.onnx");
+    open(false)?.with_audio(Audio::open("mfcc.toml")?)?.build("keywords.rs")?;
+    open(true)?.with_audio(Audio::open("micro.toml")?)?.build("updatable.rs")
 }

@@ -45,6 +45,7 @@ mod emit;
 mod eval;
 mod files;
 mod identity;
+mod image;
 mod limits;
 mod lower;
 mod model;
@@ -73,6 +74,7 @@ pub use error::Error;
 // For the command only, and not part of the API.
 #[doc(hidden)]
 pub use files::Draft;
+pub use image::Core;
 pub use model::Model;
 pub use options::Options;
 pub use port::Port;

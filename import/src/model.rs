@@ -41,6 +41,8 @@ pub struct Model {
     /// If it has 8-bit weights and `f32` activations, and why it is not the above.
     pub(crate) mixed: Option<(Mixed, Error)>,
     pub(crate) training: Option<Training>,
+    /// Whether an image can stand in for its numbers. Its structure must then not rest on them.
+    pub(crate) updatable: bool,
     pub(crate) window: Option<usize>,
     pub(crate) audio: Option<crate::Audio>,
     pub(crate) notes: Vec<String>,
@@ -56,7 +58,10 @@ impl Model {
     }
 
     pub(crate) fn import(path: &Path, options: &Options) -> Result<Self> {
-        let onnx = read::open(path, options)?;
+        let mut onnx = read::open(path, options)?;
+        if options.updatable {
+            crate::image::nudge(&mut onnx.graph);
+        }
         let compile = || {
             let lower::Lowered { mut program, window, buffers, mut notes } =
                 lower::lower(&onnx, &onnx.options(options)?)?;
@@ -82,6 +87,7 @@ impl Model {
                 int8: None,
                 mixed: None,
                 training: None,
+                updatable: options.updatable,
                 audio: None,
                 window,
                 notes,

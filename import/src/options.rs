@@ -17,6 +17,7 @@ pub struct Options {
     pub(crate) shapes: Vec<(String, Vec<usize>)>,
     pub(crate) time_axis: Option<Option<usize>>,
     pub(crate) dump: bool,
+    pub(crate) updatable: bool,
 }
 
 impl Options {
@@ -54,6 +55,13 @@ impl Options {
     /// Keeps the program after each pass of the compiler, for [`Model::dump`].
     pub fn dump(mut self, keep: bool) -> Self {
         self.dump = keep;
+        self
+    }
+
+    /// Lets the generated `Model` come from an image, which [`Model::pack`] makes of a retrained
+    /// model. `docs/updates.md` in the repository describes such code.
+    pub fn updatable(mut self, updatable: bool) -> Self {
+        self.updatable = updatable;
         self
     }
 

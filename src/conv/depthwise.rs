@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     Error, Operand,
+    arch::image::in_images,
     arch::portable::conv::{ChannelFilters, Span},
     matrix::Panels,
 };
@@ -37,6 +38,10 @@ pub struct Depthwise<const C: usize, const H: usize, const W: usize> {
     /// If so, the bias is zeros, and does not learn.
     pub(crate) unbiased: bool,
 }
+
+in_images!([const C: usize, const H: usize, const W: usize] Depthwise<C, H, W> {
+    aligned, weights, bias, relu, unbiased
+});
 
 impl<const C: usize, const H: usize, const W: usize> Depthwise<C, H, W> {
     /// Copies the weights. A size of zero does not compile.

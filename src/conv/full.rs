@@ -10,6 +10,7 @@ use crate::{
     Error, Operand,
     arch::{
         Matrix, Place,
+        image::in_images,
         portable::conv::{Filters, Span},
     },
     matrix::{self, Panels},
@@ -42,6 +43,10 @@ pub struct Conv<const I: usize, const O: usize, const H: usize, const W: usize, 
     /// If so, the bias is zeros, and does not learn.
     pub(crate) unbiased: bool,
 }
+
+in_images!([const I: usize, const O: usize, const H: usize, const W: usize, const G: usize]
+    Conv<I, O, H, W, G> { aligned, weights, bias, relu, unbiased }
+);
 
 impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: usize>
     Conv<I, O, H, W, G>

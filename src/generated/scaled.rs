@@ -1,10 +1,11 @@
 //! A dense layer with 8-bit weights, between floats.
 
-use crate::arch::keep_rolled;
+use crate::arch::{image::in_images, keep_rolled};
 use crate::int8::{self, Range};
 
 /// `y = W x + b` with `W` in 8 bits. Each input is scaled to 16 bits by its own largest value, so
 /// the layer needs no range and never saturates.
+#[repr(C)]
 pub struct Scaled<const I: usize, const O: usize> {
     /// What each input is multiplied by first, to bring the inputs to like sizes.
     gains: [f32; I],
@@ -12,6 +13,8 @@ pub struct Scaled<const I: usize, const O: usize> {
     /// For each output: what its integer is worth, and its bias.
     rows: [[f32; 2]; O],
 }
+
+in_images!([const I: usize, const O: usize] Scaled<I, O> { gains, product, rows });
 
 impl<const I: usize, const O: usize> Scaled<I, O> {
     /// The importer has rounded `weights`, and scaled each row so that its result stays within ±1.

@@ -2,6 +2,7 @@
 //!
 //! It is not meant for use by hand. Generated code is committed, so what that names must stay.
 
+pub use super::format::Header;
 pub use crate::arch::image::{Plain, has_valid_field};
 use crate::arch::{image::in_images, int8::Shape, order};
 pub use crate::cell::options::OwnPeepholes;

@@ -30,8 +30,8 @@ pub use download::Download;
 pub use record::Stored;
 pub use slots::Slots;
 
-use crate::{Error, arch::image::cast, flash::CRC};
-use format::{BODY, Header, SEALED};
+use crate::{Error, arch::image::cast};
+use format::Header;
 
 /// A model whose numbers can come from an image. `elman import --updatable` implements it.
 ///
@@ -59,17 +59,10 @@ pub const fn size<M: Updatable>() -> usize {
 /// If there is no image, or it is damaged, of another version or model, or for another core; or if
 /// `bytes` does not start at a multiple of `align_of::<M>()`. On a Cortex-M, 8 is always enough.
 pub fn open<M: Updatable>(bytes: &[u8]) -> Result<&M, Error> {
-    let body = body(bytes, Header::of::<M>())?;
+    let (found, body) = Header::split(bytes)?;
+    Header::of::<M>().accept(found)?;
     if !body.as_ptr().cast::<M>().is_aligned() {
         return Err(Error::Misaligned { needed: align_of::<M>() });
     }
     cast(body).ok_or(Error::DamagedImage)
-}
-
-/// The body of an image that is whole and has the `expected` header.
-fn body(bytes: &[u8], expected: Header) -> Result<&[u8], Error> {
-    let found = Header::parse(bytes)?;
-    let image = bytes.get(..format::size(found.body)).filter(|it| CRC.checksum(it) == SEALED);
-    let body = image.and_then(|it| it.get(BODY..)?.get(..found.body)).ok_or(Error::DamagedImage)?;
-    expected.accept(found).map(|()| body)
 }

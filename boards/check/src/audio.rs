@@ -37,7 +37,7 @@ pub fn link() {
     link!(in MicroSettings: fault, framing, tables_len, scratch_len);
     link!(MicroFrontEnd::<[i16; 999]>::new);
     link!(in MicroFrontEnd<Integers>: with, features);
-    link!(in Rescale: new, apply, clone);
+    link!(in Rescale: new, apply, fields, clone);
 
     link!(preemphasize, remove_dc, magnitude, power, mask, standardize, stack::<f32>, overlap_add);
 }

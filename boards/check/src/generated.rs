@@ -4,9 +4,14 @@ use elman::Error;
 use elman::generated::*;
 use elman_examples::{model, model_int8};
 
-/// A keyword spotter from PyTorch: convolutions and pooling before a cell.
+/// A keyword spotter from PyTorch: a front end for sound, and convolutions and pooling before a cell.
 mod keywords {
     include!(concat!(env!("OUT_DIR"), "/keywords.rs"));
+}
+
+/// The same with weights from an image, behind the integer front end.
+mod updatable {
+    include!(concat!(env!("OUT_DIR"), "/updatable.rs"));
 }
 
 // These take `impl Fn`, which only a signature can choose.
@@ -17,6 +22,7 @@ type EachRow = fn(&[f32], &mut [f32], fn(&[f32; 5]) -> [f32; 7]);
 type Scan = fn(&[f32], &mut [f32], &mut [f32]) -> Result<(), Error>;
 type EachSequence = fn(&[f32], &[f32], &mut [f32], Scan);
 type Noise = fn(&mut u16, fn(u16) -> f32) -> [f32; 5];
+type Next<S> = fn(&mut keywords::Audio, &mut &[S]) -> Option<[f32; keywords::OUTPUTS]>;
 
 pub fn link() {
     link!(in [f32; 21]: part::<3, 5>, part_mut::<3, 5>);
@@ -31,6 +37,15 @@ pub fn link() {
 
     link!(in keywords::Model: step, step_with, flush, flush_with, output, output_with);
     link!(in keywords::State: new, reset, ready, read, write);
+    link!(in keywords::Audio: new, reset, finish);
+    link!(keywords::Audio::next as Next<f32>, keywords::Audio::next as Next<i16>);
+
+    link!(elman::image::open::<updatable::Model>);
+    link!(in updatable::Model: step, step_with, flush, flush_with, output, output_with, self_test);
+    link!(in updatable::State: new, reset, ready, read, write);
+    link!(in updatable::Audio: new, reset, finish);
+    link!(updatable::Audio::next as fn(_, _, &mut &[i16]) -> _);
+
     link!(in model::Model: step, output);
     link!(in model::Trainer: learn);
     link!(in model_int8::Model: step, output, step_integer, output_integer);

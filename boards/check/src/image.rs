@@ -2,8 +2,11 @@
 
 use elman::cell::{Custom, Standard};
 use elman::image::layout::*;
-use elman::image::{self, Updatable};
-use elman::{Cell, Dense, Gru, Lstm, int8};
+use elman::image::{self, Download, Slots, Stored, Updatable};
+use elman::{Cell, Dense, Error, Gru, Lstm, int8};
+use embedded_storage::nor_flash::NorFlash;
+
+use crate::train::Flash;
 
 /// Each kind of field that has a flag or an enum to check.
 struct Fields {
@@ -22,8 +25,24 @@ impl Updatable for Fields {
 
 pub fn link() {
     link!(image::open::<Fields>, image::size::<Fields>);
+    link!(Slots::new, Stored::range, crate::log::<Stored>);
+    comparable!(Slots, Stored);
+    slots::<Flash<1, 4096>>();
+    slots::<Flash<256, 131_072>>();
+
+    link!(in Header: clone, new, id, core, to_bytes, split, accept);
     link!(in Core: clone, alignment, store);
     link!(place, has_valid_field::<Fields, bool>);
     link!(OwnBands::<5, 7, 9>::forward_rows, OwnPeepholes::<21, Standard>::clone);
     link!(Lstm::<5, 21, OwnPeepholes<21, Custom<3>>>::step);
+}
+
+// These take `impl NorFlash`, which only a signature can choose.
+fn slots<F: NorFlash>() {
+    type Method<S, F, T> = fn(S, &mut F) -> Result<T, Error>;
+    type With<S, F, A, T> = fn(S, &mut F, A) -> Result<T, Error>;
+    link!(Slots::latest::<Fields> as Method<_, F, _>, Slots::erase as Method<_, F, _>);
+    link!(Slots::download::<Fields> as With<_, F, _, _>, Slots::wipe_slot as With<_, F, _, _>);
+    link!(Download::write as With<_, F, _, _>);
+    link!(Download::finish as Method<_, F, _>, Download::commit as Method<_, F, _>);
 }

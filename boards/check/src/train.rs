@@ -68,7 +68,7 @@ fn slots<F: NorFlash>() {
 }
 
 /// A flash of which the optimiser knows only its units.
-struct Flash<const WRITE: usize, const ERASE: usize>;
+pub struct Flash<const WRITE: usize, const ERASE: usize>;
 
 type Outcome = Result<(), NorFlashErrorKind>;
 

@@ -48,6 +48,41 @@ fn stage(name: &str, body: impl IntoIterator<Item = Code>) -> Code {
     Code::Labelled(format!("audio: {name}"), Box::new(body.into_iter().collect()))
 }
 
+/// How the code reaches the weights. Those of an updatable model are a parameter of each method.
+#[derive(Clone, Copy)]
+struct Access {
+    model: &'static str,
+    /// The parameter after `self`, the argument alone, and the argument before another.
+    parameter: &'static str,
+    alone: &'static str,
+    first: &'static str,
+    mean: &'static str,
+    scale: &'static str,
+}
+
+impl Access {
+    fn of(model: &Model) -> Self {
+        match model.updatable {
+            true => Self {
+                model: "model",
+                parameter: ", model: &Model",
+                alone: "model",
+                first: "model, ",
+                mean: "model.feature_mean",
+                scale: "model.feature_scale",
+            },
+            false => Self {
+                model: "MODEL",
+                parameter: "",
+                alone: "",
+                first: "",
+                mean: "FEATURE_MEAN",
+                scale: "FEATURE_SCALE",
+            },
+        }
+    }
+}
+
 impl Audio {
     /// The items for the module of `model`.
     pub(crate) fn rust(&self, model: &Model) -> Code {
@@ -56,22 +91,27 @@ impl Audio {
             [_] => "[f32; OUTPUTS]",
             _ => "Outputs",
         };
-        let (declaration, mut methods) = self.state();
+        let access = Access::of(model);
+        let (declaration, mut methods) = self.state(access);
         let doc = "Takes samples from the front of `samples` until there is a result, and gives none\n\
                    once it has taken them all: `while let Some(result) = audio.next(&mut chunk)`.";
-        methods.push(self.next("", result).documented(doc));
+        methods.push(self.next(access, "", result).documented(doc));
         methods.extend([self.finish(model, result), self.take(model, result)]);
         if self.has_integer_form(model) {
             let doc = "[`next`](Self::next) with no floats. It gives what `output_integer` does.";
-            methods.push(self.next("_integer", "[i16; OUTPUTS]").documented(doc));
+            methods.push(self.next(access, "_integer", "[i16; OUTPUTS]").documented(doc));
             methods.push(self.take_integer(model));
         }
         let default = block("fn default() -> Self", [code!("Self::new()")]);
         Code::Paragraphs(vec![
-            self.constants(),
+            self.constants(model),
             declaration,
             Code::block("impl Audio", Code::Paragraphs(methods)),
-            block("impl Default for Audio", [default]),
+            if model.updatable {
+                Code::default()
+            } else {
+                block("impl Default for Audio", [default])
+            },
         ])
     }
 
@@ -92,7 +132,7 @@ impl Audio {
         buffers + 72
     }
 
-    fn constants(&self) -> Code {
+    fn constants(&self, model: &Model) -> Code {
         let (prefix, element, preset, overrides, window) = match &self.front {
             Front::Float((name, preset), settings, window) => {
                 let window = window.as_ref().map(|window| format!(", Some(&{})", floats(window)));
@@ -108,7 +148,7 @@ impl Audio {
         let body =
             [code!("let mut settings = {settings}::{preset};"), overrides, code!("settings")];
         let standard = ["MEAN", "SCALE"].into_iter().zip(self.standard.iter().flatten());
-        let standard = standard.map(|(name, values)| {
+        let standard = standard.filter(|_| !model.updatable).map(|(name, values)| {
             code!("static FEATURE_{name}: [f32; {}] = {};", values.len(), floats(values))
         });
         Code::Lines(vec![
@@ -125,7 +165,7 @@ impl Audio {
     }
 
     /// The struct, and its methods `new` and `reset`.
-    fn state(&self) -> (Code, Vec<Code>) {
+    fn state(&self, Access { parameter, alone, .. }: Access) -> (Code, Vec<Code>) {
         let (span, bands) = (self.front.span(), self.front.features());
         let is_micro = matches!(self.front, Front::Micro(_));
         let (sample, feature) = if is_micro { ("i16", "u16") } else { ("f32", "f32") };
@@ -157,51 +197,73 @@ impl Audio {
         let resets = fields.iter().map(|(name, .., reset)| code!("self.{name}{reset};")).collect();
         let declaration =
             [code!("#[derive(Clone, Debug)]"), block("pub struct Audio", [state, kinds])];
-        let new = block("Self", [code!("state: State::new(),"), values]);
+        let new = block("Self", [code!("state: State::new({alone}),"), values]);
         let methods = vec![
-            block("pub const fn new() -> Self", [new]).documented("The start of a stream."),
-            block("pub fn reset(&mut self)", [code!("self.state.reset();"), resets])
-                .documented("Forgets the samples so far."),
+            block(
+                format!("pub const fn new({}) -> Self", parameter.trim_start_matches(", ")),
+                [new],
+            )
+            .documented("The start of a stream."),
+            block(
+                format!("pub fn reset(&mut self{parameter})"),
+                [code!("self.state.reset({alone});"), resets],
+            )
+            .documented("Forgets the samples so far."),
         ];
         let doc = "One stream of sound, through the front end and the model.";
         (Code::Lines(declaration.into()).documented(doc), methods)
     }
 
     /// Gives each frame of `call` to the method that takes it, and returns the first result.
-    fn frames(&self, call: &str, suffix: &str) -> Code {
+    fn frames(&self, Access { first, .. }: Access, call: &str, suffix: &str) -> Code {
         let (zero, lend) =
             if let Front::Micro(_) = self.front { ("0", "&") } else { ("0.0", "&mut ") };
-        let take = format!("if let Some(result) = self.take{suffix}({lend}frame)");
+        let take = format!("if let Some(result) = self.take{suffix}({first}{lend}frame)");
         let each = block(take, [code!("return Some(result);")]);
         let frame = code!("let mut frame = [{zero}; {}];", self.front.span());
         stage("framing", [frame, block(format!("while FRAMING.{call}, &mut frame)"), [each])])
     }
 
-    fn next(&self, suffix: &str, result: &str) -> Code {
+    fn next(&self, access: Access, suffix: &str, result: &str) -> Code {
         let samples = "samples: &mut &[impl elman::audio::Sample]";
-        let signature = format!("pub fn next{suffix}(&mut self, {samples}) -> Option<{result}>");
-        block(signature, [self.frames("next(&mut self.samples, samples", suffix), code!("None")])
+        let signature = format!(
+            "pub fn next{suffix}(&mut self{}, {samples}) -> Option<{result}>",
+            access.parameter
+        );
+        block(
+            signature,
+            [self.frames(access, "next(&mut self.samples, samples", suffix), code!("None")],
+        )
     }
 
     fn finish(&self, model: &Model, result: &str) -> Code {
-        let mut body = vec![self.frames("finish(&mut self.samples", "")];
+        let access @ Access { model: weights, parameter, alone, .. } = Access::of(model);
+        let mut body = vec![self.frames(access, "finish(&mut self.samples", "")];
         if model.is_timed() {
-            let (flush, give) =
-                ("MODEL.flush(&mut self.state)", code!("return Some(MODEL.output(&self.state));"));
+            let (flush, give) = (
+                format!("{weights}.flush(&mut self.state)"),
+                code!("return Some({weights}.output(&self.state));"),
+            );
             body.push(match gives_frames(model) {
                 true => block(format!("while {flush}"), [block("if self.state.ready()", [give])]),
                 false => block(format!("if {flush}"), [code!("while {flush} {{}}"), give]),
             });
         }
-        body.extend([code!("self.reset();"), code!("None")]);
-        block(format!("pub fn finish(&mut self) -> Option<{result}>"), body).documented(
+        body.extend([code!("self.reset({alone});"), code!("None")]);
+        block(format!("pub fn finish(&mut self{parameter}) -> Option<{result}>"), body).documented(
             "At the end of a recording, gives each result that was waiting for later samples. Then\n\
              it resets the stream, and gives none.",
         )
     }
 
     /// A method that makes a frame's `features`, and once a step's are complete, runs `rest`.
-    fn taker(&self, suffix: &str, result: &str, rest: Vec<Code>) -> Code {
+    fn taker(
+        &self,
+        Access { parameter, mean, scale, .. }: Access,
+        suffix: &str,
+        result: &str,
+        rest: Vec<Code>,
+    ) -> Code {
         let (span, len) = (self.front.span(), self.front.features());
         let (frame, zero, noise) = match self.front {
             Front::Float(..) => ("mut [f32", "0.0", ""),
@@ -213,7 +275,7 @@ impl Audio {
             code!("FRONT_END.features(frame, &mut scratch,{noise} &mut features).ok()?;"),
         ];
         if let (Front::Float(..), Some(_)) = (&self.front, &self.standard) {
-            let call = "elman::audio::standardize(&mut features, &FEATURE_MEAN, &FEATURE_SCALE)";
+            let call = format!("elman::audio::standardize(&mut features, &{mean}, &{scale})");
             features.push(code!("{call}.ok()?;"));
         }
         if self.stack > 1 {
@@ -225,25 +287,27 @@ impl Audio {
                 code!("let features = &self.stacked;"),
             ]);
         }
-        let signature =
-            format!("fn take{suffix}(&mut self, frame: &{frame}; {span}]) -> Option<{result}>");
+        let signature = format!(
+            "fn take{suffix}(&mut self{parameter}, frame: &{frame}; {span}]) -> Option<{result}>"
+        );
         let body = [stage("features", features)].into_iter().chain(rest);
         Code::Lines(vec![code!("#[inline(never)]"), block(signature, body)])
     }
 
     /// The feature that is the model's input `i`, and its mean and scale.
-    fn input(&self) -> [String; 3] {
+    fn input(&self, Access { mean, scale, .. }: Access) -> [String; 3] {
         let source = self.orders[0].as_ref().map_or("i".into(), |it| format!("({})", it.source()));
         let of = |name, neutral: &str| match self.standard {
-            Some(_) => format!("FEATURE_{name}[{source} % {}]", self.front.features()),
+            Some(_) => format!("{name}[{source} % {}]", self.front.features()),
             None => neutral.into(),
         };
         let place = source.trim_matches(['(', ')']);
-        [format!("features[{place}]"), of("MEAN", "0.0"), of("SCALE", "1.0")]
+        [format!("features[{place}]"), of(mean, "0.0"), of(scale, "1.0")]
     }
 
     fn take(&self, model: &Model, result: &str) -> Code {
-        let [feature, mean, scale] = self.input();
+        let access = Access::of(model);
+        let [feature, mean, scale] = self.input(access);
         let value = match (&self.front, &self.standard) {
             (Front::Float(..), _) => self.orders[0].as_ref().map(|_| feature),
             (Front::Micro(_), None) => Some(format!("f32::from({feature})")),
@@ -257,15 +321,20 @@ impl Audio {
             None => "&features",
         };
         let mut body = Vec::from_iter(value.map(each_input));
-        body.push(code!("MODEL.step({input}, &mut self.state);"));
+        body.push(code!("{}.step({input}, &mut self.state);", access.model));
         body.push(match (self.sound, &self.front) {
-            (Some(sound), Front::Float(_, settings, _)) => self.sound(sound, settings),
+            (Some(sound), Front::Float(_, settings, _)) => self.sound(access, sound, settings),
             _ => give(model, ""),
         });
-        self.taker("", result, body)
+        self.taker(access, "", result, body)
     }
 
-    fn sound(&self, (kind, overlap): (Output, Overlap), settings: &Settings) -> Code {
+    fn sound(
+        &self,
+        Access { model, .. }: Access,
+        (kind, overlap): (Output, Overlap),
+        settings: &Settings,
+    ) -> Code {
         let mut body = Vec::from_iter(self.orders[1].as_ref().map(|order| {
             let source = order.source();
             code!("let mut output: [f32; OUTPUTS] = core::array::from_fn(|i| output[{source}]);")
@@ -284,13 +353,14 @@ impl Audio {
             code!("Some(hop)"),
         ]);
         Code::Lines(vec![
-            code!("let mut output = MODEL.output(&self.state);"),
+            code!("let mut output = {model}.output(&self.state);"),
             stage("sound", body),
         ])
     }
 
     fn take_integer(&self, model: &Model) -> Code {
-        let [feature, mean, scale] = self.input();
+        let access = Access::of(model);
+        let [feature, mean, scale] = self.input(access);
         let each =
             [code!("all[i] = Rescale::new({mean}, {scale}, INPUT_RANGES[i]);"), code!("i += 1;")];
         let table = [
@@ -298,14 +368,19 @@ impl Audio {
             block("while i < INPUTS", each),
             code!("all"),
         ];
-        let body = vec![
+        let table = Code::Lines(vec![
             code!("use elman::audio::Rescale;"),
             Code::enclosed("static RESCALE: [Rescale; INPUTS] =", Code::Lines(table.into()), ";"),
-            each_input(format!("RESCALE[i].apply({feature})")),
-            code!("MODEL.step_integer(&input, &mut self.state);"),
+        ]);
+        let (table, rescale) =
+            if model.updatable { (Code::default(), "model.rescale") } else { (table, "RESCALE") };
+        let body = vec![
+            table,
+            each_input(format!("{rescale}[i].apply({feature})")),
+            code!("{}.step_integer(&input, &mut self.state);", access.model),
             give(model, "_integer"),
         ];
-        self.taker("_integer", "[i16; OUTPUTS]", body)
+        self.taker(access, "_integer", "[i16; OUTPUTS]", body)
     }
 }
 
@@ -315,7 +390,7 @@ fn each_input(value: String) -> Code {
 
 /// The model's output, if its last step brought one.
 fn give(model: &Model, suffix: &str) -> Code {
-    let output = format!("MODEL.output{suffix}(&self.state)");
+    let output = format!("{}.output{suffix}(&self.state)", Access::of(model).model);
     if model.is_timed() {
         code!("self.state.ready().then(|| {output})")
     } else {

@@ -36,7 +36,7 @@ pub struct Audio {
     path: PathBuf,
     front: Front,
     /// Each feature's mean, and one over its standard deviation.
-    standard: Option<[Vec<f32>; 2]>,
+    pub(crate) standard: Option<[Vec<f32>; 2]>,
     /// The frames in one step's input, and how many of them are new.
     stack: usize,
     stride: usize,
@@ -93,6 +93,17 @@ impl Audio {
     /// What the user should know, though it did not stop the reading.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The mean and the scale of each of the model's inputs.
+    pub(crate) fn standard_of_inputs(&self) -> Vec<[f32; 2]> {
+        let features = self.front.features();
+        let neutral = [vec![0.0; features], vec![1.0; features]];
+        let [mean, scale] = self.standard.as_ref().unwrap_or(&neutral).each_ref().map(|values| {
+            let stacked = values.repeat(self.stack);
+            self.orders[0].as_ref().map_or(stacked.clone(), |order| order.apply(&stacked))
+        });
+        mean.into_iter().zip(scale).map(Into::into).collect()
     }
 
     /// The most hops that come before the one with the model's first step.

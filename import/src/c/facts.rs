@@ -24,6 +24,7 @@ pub struct Ranges {
 
 impl Facts {
     pub fn of(model: &Model) -> Result<Self> {
+        ensure!(!model.updatable, "an updatable model has no C interface. Import it as Rust");
         let program = &model.compiled.program;
         let ends = |ports: &[Port]| {
             let lanes = ports.iter().flat_map(|port| &port.lanes);

@@ -154,7 +154,9 @@ impl Module<'_> {
             Home::Frame { slot, ago } => {
                 Array::frame(self.slot(slot, scope), ago, program.slots[slot].next.len())
             }
-            Home::Constant(number) => self.constant(&function.constants[number]),
+            Home::Constant(number) => self
+                .held_constant(function, number, scope)
+                .unwrap_or_else(|| self.constant(&function.constants[number])),
             Home::Scratch(number) if scope.borrows => {
                 Array::reference(&buffer(number), function.buffers[number].len)
             }
@@ -196,7 +198,8 @@ impl Module<'_> {
         };
         match *action {
             Action::Apply { node, over } => {
-                let layer = self.layer(node, scope.model);
+                let held = self.held_ranges(&program.nodes[node].op, scope);
+                let layer = held.unwrap_or_else(|| self.layer(node, scope.model));
                 let operator =
                     program.nodes[node].op.operator().expect("only operators are applied");
                 let site = Site { x, y, over, layer, is_state: whole_slot.is_some() };
@@ -205,7 +208,10 @@ impl Module<'_> {
                     None => operator.emit(&site),
                 }
             }
-            Action::Fill(value) => y.assign(format!("[{}; {}]", float(value), y.len)),
+            Action::Fill(value) => {
+                let held = self.held_fill(value, instruction, function, scope);
+                y.assign(format!("[{}; {}]", held.unwrap_or(float(value)), y.len))
+            }
             // `memcpy` takes several cycles a value on these cores.
             Action::Copy if y.len > INLINE && !program.is_integer() => {
                 let axes = [[y.len, 1, 1]];

@@ -4,6 +4,7 @@ use super::body::Scope;
 use super::names::{comment, fields};
 use super::tree::{Array, Code, list, range};
 use super::{Module, function, port_value};
+use crate::image::{Numbers, Origin};
 use crate::ops::Field;
 use crate::passes::precision::Quantized;
 use crate::program::{Home, Lane, Port, Program, len};
@@ -25,9 +26,12 @@ fn ranges(program: &Program, lanes: &[Lane]) -> String {
 }
 
 impl Module<'_> {
-    pub(super) fn range_constants(&self) -> Code {
+    pub(super) fn range_constants(&mut self) -> Code {
         if self.model.int8.is_none() {
             return Code::default();
+        }
+        if self.model.updatable {
+            return self.range_methods(&output_ranges(&self.program.outputs));
         }
         let inputs = code!(
             "pub const INPUT_RANGES: [elman::int8::Range; INPUTS] = {};",
@@ -56,7 +60,7 @@ impl Module<'_> {
         else {
             return float;
         };
-        let is_input = node.args[0] == self.program.inputs[0].lanes;
+        let is_input = node.args[0] == self.program.inputs[0].lanes && !self.model.updatable;
         let inputs =
             if is_input { "INPUT_RANGES".into() } else { ranges(self.program, &node.args[0]) };
         integer.field(&inputs, &range(node.format(0).bounds()), float)
@@ -74,9 +78,10 @@ impl Module<'_> {
             }
         }
         let floats = if ports.len() > 1 { "&all" } else { "input" };
+        let ranges = if self.model.updatable { "self.input_ranges" } else { "INPUT_RANGES" };
         body.push(Code::Labelled(
             "Quantize".into(),
-            Box::new(code!("let integers = elman::int8::quantize({floats}, &INPUT_RANGES);")),
+            Box::new(code!("let integers = elman::int8::quantize({floats}, &{ranges});")),
         ));
         body.push(code!("self.step_integer(&integers, state);"));
         function(
@@ -109,9 +114,18 @@ impl Module<'_> {
         let value = port_value(ports, "Output", |port| {
             let (lanes, integers) = (&ports[port].lanes, part(port).shared());
             let floats = match *lanes == self.program.outputs[port].lanes {
-                true => format!("elman::int8::dequantize({integers}, {})", shared[port]),
+                true => format!(
+                    "elman::int8::dequantize({integers}, {})",
+                    self.range_name(&shared[port])
+                ),
                 false => {
-                    format!("dequantize_each({integers}, &const {{ {} }})", ranges(program, lanes))
+                    let each = Numbers::Ranges(
+                        lanes.iter().map(|&it| program.format(it).bounds()).collect(),
+                    );
+                    let held =
+                        self.hold("self", &format!("output{port}_ranges"), each, Origin::Derived);
+                    let spelled = format!("const {{ {} }}", ranges(program, lanes));
+                    format!("dequantize_each({integers}, &{})", held.unwrap_or(spelled))
                 }
             };
             int8.tails[port]

@@ -65,7 +65,11 @@ impl Module<'_> {
         let methods = self.step_methods(&input).into_iter().chain(self.output_methods()).collect();
         let cell = Code::Paragraphs(vec![
             code!("type Input = {input};\ntype State = State;"),
-            function("", "fn initial_state(&self) -> State", [code!("State::new()")]),
+            function(
+                "",
+                "fn initial_state(&self) -> State",
+                [code!("State::new({})", self.if_updatable("self"))],
+            ),
             function(
                 "",
                 "fn step(&self, input: &Self::Input, state: &mut State)",
@@ -96,6 +100,11 @@ impl Module<'_> {
         let body =
             self.body(step, &Scope { borrows: !parameters.is_empty(), ..Scope::new(program) });
         let (name, own_input, doc) = match model.int8 {
+            Some(_) if model.updatable => (
+                "step_integer",
+                "[i16; INPUTS]",
+                "Takes one step, with no floats. See [`input_ranges`](Self::input_ranges).",
+            ),
             Some(_) => (
                 "step_integer",
                 "[i16; INPUTS]",

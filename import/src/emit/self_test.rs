@@ -5,6 +5,7 @@ use super::tree::{Code, float, list};
 use super::{Module, function, port_value};
 use crate::error::Result;
 use crate::eval::{Arithmetic, Evaluator, Floats, Integers};
+use crate::image::{Numbers, Origin};
 use crate::program::len;
 
 /// The outputs that it takes steps for, once the first has come.
@@ -32,19 +33,31 @@ impl Module<'_> {
             None => self.float_test(steps)?,
         };
         // Without `black_box`, the compiler could run the test instead of the device.
+        let [model, given] = if self.model.updatable { ["self"; 2] } else { ["&MODEL", ""] };
         let mut body = vec![
             code!(
-                "let (model, mut state, mut seed) = (core::hint::black_box(&MODEL), State::new(), 1);"
+                "let (model, mut state, mut seed) = (core::hint::black_box({model}), State::new({given}), 1);"
             ),
             Code::block(format!("for _ in 0..{steps}"), step),
         ];
         body.extend(self.model.is_timed().then(|| code!("while model.flush(&mut state) {{}}")));
         body.push(verdict);
-        Ok(function(
-            "Whether the model gives here the answer that it gave when it was imported.",
-            "pub fn self_test() -> bool",
-            body,
-        ))
+        let usual = |body| {
+            function(
+                "Whether the model gives here the answer that it gave when it was imported.",
+                "pub fn self_test() -> bool",
+                body,
+            )
+        };
+        if !self.model.updatable {
+            return Ok(usual(body));
+        }
+        let doc = "Whether these weights give here the answer that they gave when they were imported or packed.";
+        let method = function(doc, "pub fn self_test(&self) -> bool", body);
+        Ok(Code::Paragraphs(vec![
+            Code::block("impl Model", method),
+            usual(vec![code!("MODEL.self_test()")]),
+        ]))
     }
 
     /// The output after `steps` of noise, each value of which is `scale` of a draw.
@@ -65,12 +78,15 @@ impl Module<'_> {
     }
 
     /// Integers are the same on every core, so it asks for every bit.
-    fn integer_test(&self, steps: usize) -> Result<(Code, Code)> {
+    fn integer_test(&mut self, steps: usize) -> Result<(Code, Code)> {
         let answer =
             self.answer(Integers::of(self.program)?, steps, |n| i64::from(n as i16 / 4))?;
+        let held = Numbers::I16(answer.iter().map(|&integer| integer as i16).collect());
+        let held = self.hold("model", "test_answer", held, Origin::Derived);
+        let answer = held.unwrap_or_else(|| list(answer.iter().map(i64::to_string)));
         Ok((
             code!("model.step_integer(&noise(&mut seed, |n| n as i16 / 4), &mut state);"),
-            code!("model.output_integer(&state) == {}", list(answer.iter().map(i64::to_string))),
+            code!("model.output_integer(&state) == {answer}"),
         ))
     }
 
@@ -86,9 +102,16 @@ impl Module<'_> {
             }
         }
         let (odd, [least, width], answer) = best.expect("there is a first noise");
+        let held = self.hold(
+            "model",
+            "test_noise",
+            Numbers::F32(vec![least, width / 65536.0]),
+            Origin::Derived,
+        );
         let draw = format!(
             "noise(&mut seed, |n| {})",
             match (least, width) {
+                _ if let Some(noise) = held => format!("{noise}[0] + f32::from(n) * {noise}[1]"),
                 (0.0, 1.0) => "f32::from(n) / 65536.0".into(),
                 _ => format!("{} + f32::from(n) * ({} / 65536.0)", float(least), float(width)),
             }
@@ -105,12 +128,16 @@ impl Module<'_> {
         for (port, field) in ports.iter().zip(fields(ports, "output")) {
             let want: Vec<f32> = answer.by_ref().take(port.lanes.len()).collect();
             let field = if ports.len() > 1 { format!(".{field}") } else { String::new() };
-            checks.push(format!(
-                "output{field}.iter().zip(&{}).all(close)",
-                self.weights.vector(&want)
-            ));
+            let name = format!("test_answer{}", checks.len() + 1);
+            let held = self.hold("model", &name, Numbers::F32(want.clone()), Origin::Derived);
+            let want = held.unwrap_or_else(|| self.weights.vector(&want));
+            checks.push(format!("output{field}.iter().zip(&{want}).all(close)"));
         }
-        let excuse = if odd > 0 { "!got.is_finite() && !want.is_finite() || " } else { "" };
+        let excuse = if odd > 0 || self.model.updatable {
+            "!got.is_finite() && !want.is_finite() || "
+        } else {
+            ""
+        };
         let close = code!(
             "let close = |(got, want): (&f32, &f32)| {excuse}(got - want).abs() <= 1e-3 * (1.0 + want.abs());"
         );

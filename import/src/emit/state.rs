@@ -24,19 +24,21 @@ impl Module<'_> {
                 (&program.slots[number], program.initial(number).collect::<Vec<_>>());
             let is_zero = |part: &[(f32, Format)]| part.iter().all(|(value, _)| *value == 0.0);
             let (kind, value) = if let Some((_, cell)) = program.cell_of(number) {
-                for (part, method) in
-                    initial.chunks(cell.hidden).zip(cell.parts()).filter(|part| !is_zero(part.0))
-                {
-                    changes.push(code!("*state.{name}.{method}_mut() = {};", self.initial(part)));
+                let parts = initial.chunks(cell.hidden).zip(cell.parts()).enumerate();
+                for (n, (part, method)) in parts.filter(|(_, part)| !is_zero(part.0)) {
+                    let value = self.initial(part, number, n);
+                    changes.push(code!("*state.{name}.{method}_mut() = {value};"));
                 }
                 let kind = self.cell_state(cell);
                 (format!("{kind}<{}>", cell.hidden), format!("{kind}::new()"))
             } else if slot.ring {
                 let kind = format!("elman::conv::History<{}, {}>", slot.next.len(), slot.depth());
                 let frames = initial
-                    .rchunks(slot.next.len())
+                    .chunks(slot.next.len())
+                    .enumerate()
+                    .rev()
                     .filter(|_| !is_zero(&initial))
-                    .map(|frame| self.initial(frame));
+                    .map(|(n, frame)| self.initial(frame, number, n));
                 let frames: Vec<String> = frames.collect();
                 let value = if frames.is_empty() {
                     "new()".into()
@@ -45,7 +47,10 @@ impl Module<'_> {
                 };
                 (kind, format!("elman::conv::History::{value}"))
             } else {
-                (format!("[{}; {}]", initial[0].1.element(), initial.len()), self.initial(&initial))
+                (
+                    format!("[{}; {}]", initial[0].1.element(), initial.len()),
+                    self.initial(&initial, number, 0),
+                )
             };
             declared.push((name.clone(), kind));
             values.push((name, value));
@@ -60,12 +65,18 @@ impl Module<'_> {
                     .concat()
             }
         };
+        let [only, after, given] =
+            ["model: &Model", ", model: &Model", "model"].map(|it| self.if_updatable(it));
         let mut methods = vec![
-            function("The state before the first step.", "pub const fn new() -> Self", new),
+            function(
+                "The state before the first step.",
+                format!("pub const fn new({only}) -> Self"),
+                new,
+            ),
             function(
                 "Forgets the steps so far.",
-                "pub fn reset(&mut self)",
-                [code!("*self = Self::new();")],
+                format!("pub fn reset(&mut self{after})"),
+                [code!("*self = Self::new({given});")],
             ),
         ];
         let names = fields(&program.states, "state");
@@ -105,7 +116,7 @@ impl Module<'_> {
         Ok(Code::Paragraphs(vec![
             declared.documented("What the model remembers of one stream."),
             Code::block("impl State", Code::Paragraphs(methods)),
-            default("State"),
+            if self.model.updatable { Code::default() } else { default("State") },
         ]))
     }
 
@@ -115,7 +126,11 @@ impl Module<'_> {
         format!("{library}::{}", if cell.kind == CellKind::Lstm { "LstmState" } else { "State" })
     }
 
-    fn initial(&mut self, values: &[(f32, Format)]) -> String {
+    /// The array that is this `part` of the initial values of `slot`.
+    fn initial(&mut self, values: &[(f32, Format)], slot: usize, part: usize) -> String {
+        if let Some(field) = self.held_initial(values, slot, part) {
+            return field;
+        }
         match self.model.int8 {
             Some(_) => {
                 list(values.iter().map(|&(value, format)| format.quantize(value).to_string()))
@@ -164,7 +179,8 @@ impl Module<'_> {
         }
 
         let scope = |array: Array| {
-            Scope { state: "self", ..Scope::new(&program) }.with(VALUES, array.part(0, lanes.len()))
+            Scope { state: "self", model: "model", ..Scope::new(&program) }
+                .with(VALUES, array.part(0, lanes.len()))
         };
         let stores = vec![(VALUES, lanes.iter().map(|lane| floats[lane]).collect())];
         let getter =
@@ -183,15 +199,16 @@ impl Module<'_> {
             setter.push(code!("self.time = Time::restore(values.part::<{}, 2>());", lanes.len()));
         }
         let getter = [getter.returning("values", &format!("[0.0; {len}]"))];
+        let model = self.if_updatable(", model: &Model");
         Ok([
             function(
                 &format!("Gives {what}."),
-                format!("pub fn {get}(&self) -> [f32; {len}]"),
+                format!("pub fn {get}(&self{model}) -> [f32; {len}]"),
                 getter,
             ),
             function(
                 &format!("Sets what [`{get}`](Self::{get}) gives."),
-                format!("pub fn {set}(&mut self, values: &[f32; {len}])"),
+                format!("pub fn {set}(&mut self{model}, values: &[f32; {len}])"),
                 setter,
             ),
         ])

@@ -65,4 +65,16 @@ impl Layer for Bands {
             value: format!("elman::conv::Banded::new({inputs}, &{bands}, &{weights})"),
         }
     }
+
+    fn field_in_image(&self, weights: &mut Weights) -> Field {
+        let bands = list(self.bands.iter().map(|band| format!("{band:?}")));
+        let sizes = format!("{}, {}, {}", self.inputs, self.bands.len(), self.weights.len());
+        let weights = weights.vector(&self.weights);
+        Field {
+            kind: format!("image::layout::OwnBands<{sizes}>"),
+            value: format!(
+                "elman::image::layout::OwnBands {{ bands: {bands}, weights: {weights} }}"
+            ),
+        }
+    }
 }

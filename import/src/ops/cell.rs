@@ -218,6 +218,21 @@ impl Layer for Cell {
         Field { kind, value }
     }
 
+    fn field_in_image(&self, weights: &mut Weights) -> Field {
+        let Some(peepholes) = &self.peepholes else { return Layer::field(self, weights) };
+        let bare = Self { peepholes: None, clip: None, input_forget: false, ..self.clone() };
+        let bare = Self { activations: self.kind.activations().into(), ..bare };
+        let (bare, peepholes) =
+            (Layer::field(&bare, weights).value, weights.store("matrix", peepholes));
+        let [standard, own] = ["elman::cell::Standard", "elman::image::layout::OwnPeepholes"];
+        let Field { kind, value } =
+            self.options().unwrap_or(Field { kind: standard.into(), value: standard.into() });
+        Field {
+            kind: format!("Lstm<{}, {1}, {own}<{1}, {kind}>>", self.inputs, self.hidden),
+            value: format!("{bare}\n.with({own} {{ options: {value}, weights: {peepholes} }})"),
+        }
+    }
+
     fn zeroed(&self) -> Option<String> {
         let options = self.options().map_or(String::new(), |with| format!(".with({})", with.value));
         self.peepholes.is_none().then(|| format!("elman::{}::zeroed(){options}", self.kind.name()))

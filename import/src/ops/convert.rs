@@ -37,13 +37,16 @@ impl Operator for Convert {
         Ok(())
     }
 
-    fn emit(&self, Site { x, y, .. }: &Site) -> Code {
+    fn emit(&self, Site { x, y, layer, .. }: &Site) -> Code {
         let (x, scale) = (x[0].shared(), float(MEMORY_SCALE));
         let each = match (self.formats[0], self.to_float) {
             (Format::I16(_), to_float) => {
                 let ranges = list(self.formats.iter().map(|format| range(format.bounds())));
                 let function = if to_float { "dequantize_each" } else { "elman::int8::quantize" };
-                return y.assign(format!("{function}({x}, &const {{ {ranges} }})"));
+                // An updatable model has them in a field.
+                let ranges =
+                    if layer.is_empty() { format!("const {{ {ranges} }}") } else { layer.clone() };
+                return y.assign(format!("{function}({x}, &{ranges})"));
             }
             (Format::I32, true) => format!("x as f32 / {scale}"),
             (Format::I32, false) => format!("(x * {scale}) as i32"),

@@ -185,6 +185,11 @@ pub trait Layer {
 
     fn field(&self, weights: &mut Weights) -> Field;
 
+    /// The same for an updatable model, in which no field may hold a pointer.
+    fn field_in_image(&self, weights: &mut Weights) -> Field {
+        self.field(weights)
+    }
+
     /// The same with weights of zero, if it can learn.
     fn zeroed(&self) -> Option<String> {
         None

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use elman::generated::scaled_rows;
 use elman::int8::{DenseView, Range};
-use self_cell::{MutBorrow, self_cell};
+use self_cell::self_cell;
 
 use super::prelude::*;
 use super::{Field, Floats, Layer, rows};
 use crate::emit::weights::Weights;
+use crate::image::{Memory, int8_dense};
+use crate::program::Bounds;
 
 #[derive(Clone)]
 pub struct Scaled {
@@ -26,7 +28,7 @@ pub struct Scaled {
 self_cell!(
     /// The library's layer for those weights, and the buffer that it borrows.
     struct Product {
-        owner: MutBorrow<Vec<i32>>,
+        owner: Vec<i32>,
         #[covariant]
         dependent: DenseView,
     }
@@ -59,21 +61,28 @@ impl Scaled {
             rows.extend([step / (gain * 32767.0), bias]);
         }
         let float = elman::DenseView::new(inputs, steps.len(), &weights, None)?;
-        let buffer = MutBorrow::new(vec![0; DenseView::buffer_len(inputs, steps.len())?]);
-        let product = Product::try_new(buffer, |buffer| {
-            DenseView::quantize_to(
-                &float,
-                &vec![Range::UNIT; inputs],
-                Range::UNIT,
-                buffer.borrow_mut(),
-            )
-        })?;
-        Ok(Self {
-            gains,
-            weights: weights.into(),
-            rows: rows.into(),
-            product: Arc::new(AssertUnwindSafe(product)),
-        })
+        let mut buffer = vec![0; DenseView::buffer_len(inputs, steps.len())?];
+        DenseView::quantize_to(&float, &vec![Range::UNIT; inputs], Range::UNIT, &mut buffer)?;
+        let product = Self::product(buffer, [inputs, steps.len()])?;
+        Ok(Self { gains, weights: weights.into(), rows: rows.into(), product })
+    }
+
+    fn product(
+        buffer: Vec<i32>,
+        [inputs, outputs]: [usize; 2],
+    ) -> Result<Arc<AssertUnwindSafe<Product>>> {
+        let product = Product::try_new(buffer, |it| DenseView::from_buffer(inputs, outputs, it))?;
+        Ok(Arc::new(AssertUnwindSafe(product)))
+    }
+
+    /// Walks its fields in an image.
+    pub fn transfer(&mut self, memory: &mut Memory) -> Result<()> {
+        let (mut buffer, sizes) = (self.product.borrow_owner().clone(), self.sizes());
+        memory.shared(&mut self.gains);
+        int8_dense(&mut buffer, sizes, &mut { Bounds::UNIT }, memory);
+        memory.shared(&mut self.rows);
+        self.product = Self::product(buffer, sizes)?;
+        Ok(())
     }
 
     /// Its inputs and its outputs.

@@ -124,8 +124,7 @@ impl Crate {
     /// Adds `model` as the module `name`, and a program of that name. It takes the states and then
     /// the steps, and prints the outputs and the states for each frame, to the end of the flush.
     pub fn model(&mut self, name: &str, model: &Model) {
-        self.write(name, model);
-        self.library += &format!("/// A model.\npub mod {name};\n");
+        self.library_module(name, model);
         let (input, outputs) = (input(model), outputs(model));
         let set = each(&model.states(), "state.set_@(&take(values));");
         let get = each(&model.states(), "&state.@(),");
@@ -154,6 +153,12 @@ impl Crate {
             assert!(state == elman::Cell::initial_state(&MODEL), \"`reset` leaves something\");"
         );
         self.program(name, name, &program);
+    }
+
+    /// Adds `model` as the module `name`, with no program.
+    pub fn library_module(&mut self, name: &str, model: &Model) {
+        self.write(name, model);
+        self.library += &format!("/// A model.\npub mod {name};\n");
     }
 
     /// Adds `model` as the private module `name`, of which only what a program calls is compiled.

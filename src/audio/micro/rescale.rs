@@ -1,6 +1,6 @@
 //! From the integer front end to an int8 model, with no floats between them.
 
-use crate::int8::Range;
+use crate::{arch::image::in_images, int8::Range};
 
 /// Takes a [`MicroFrontEnd`](super::MicroFrontEnd)'s feature `x` to the integer that stands for
 /// `(x - mean) * scale` in an int8 layer's input. Make it at compile time, and it needs no floats.
@@ -14,11 +14,14 @@ use crate::int8::Range;
 /// assert_eq!(RESCALE.apply(9999), i16::MAX);
 /// ```
 #[derive(Clone, Copy, Debug)]
+#[repr(C, align(8))]
 pub struct Rescale {
     /// Both have 24 fraction bits.
     slope: i64,
     offset: i64,
 }
+
+in_images!([] Rescale { slope, offset });
 
 impl Rescale {
     /// For an input that has `range`.
@@ -28,6 +31,12 @@ impl Rescale {
         let step = (max - min) / 65536.0;
         let at_zero = (-(mean as f64) * scale as f64 - (min + max) / 2.0) / step;
         Self { slope: (scale as f64 / step * ONE) as i64, offset: ((at_zero + 0.5) * ONE) as i64 }
+    }
+
+    /// For the importer: its fields, in order.
+    #[cfg_attr(not(show_hidden), doc(hidden))]
+    pub const fn fields(self) -> [i64; 2] {
+        [self.slope, self.offset]
     }
 
     /// The nearest integer that there is.

@@ -46,6 +46,9 @@ pub struct ModelArgs {
     pub calibrate: Vec<PathBuf>,
     #[command(flatten)]
     pub data: DataArgs,
+    /// Each command that needs this has its own way to ask for it.
+    #[arg(skip)]
+    pub updatable: bool,
 }
 
 impl ModelArgs {
@@ -77,7 +80,7 @@ impl ModelArgs {
     }
 
     fn options(&self) -> Result<Options> {
-        let mut options = Options::new().dump(self.dump);
+        let mut options = Options::new().dump(self.dump).updatable(self.updatable);
         for pair in &self.state {
             let (input, output) = pair.split_once('=').context("`--state` takes INPUT=OUTPUT")?;
             options = options.state(input, output);

@@ -28,6 +28,9 @@ pub struct Import {
     elman: Option<String>,
     #[command(flatten)]
     learning: LearningArgs,
+    /// Let the firmware run new weights from an image, which `elman pack` writes
+    #[arg(long, conflicts_with = "trainable")]
+    updatable: bool,
     /// Replace files that elman did not write, and with --c drop the models of an earlier call
     #[arg(long)]
     force: bool,
@@ -36,7 +39,8 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.reading.updatable = self.updatable;
         let count = self.models.len();
         ensure!(
             count == 1 || self.output.is_none(),

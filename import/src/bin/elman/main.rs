@@ -3,6 +3,7 @@
 mod args;
 mod import;
 mod learning;
+mod pack;
 mod profile;
 mod run;
 
@@ -20,6 +21,7 @@ enum Command {
     Import(import::Import),
     Run(run::Run),
     Profile(profile::Profile),
+    Pack(pack::Pack),
 }
 
 fn main() -> ExitCode {
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
         Command::Import(import) => import.run(),
         Command::Run(run) => run.run(),
         Command::Profile(profile) => profile.run(),
+        Command::Pack(pack) => pack.run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

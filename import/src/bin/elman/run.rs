@@ -40,6 +40,9 @@ pub struct Run {
     /// Fail if an output is further than this from what is expected
     #[arg(long, value_name = "ERROR", default_value = "1e-4", requires = "expect", value_parser = tolerance)]
     tolerance: f32,
+    /// Take the weights from this image, which `elman pack` wrote
+    #[arg(long, value_name = "FILE")]
+    image: Option<PathBuf>,
     #[command(flatten)]
     reading: ModelArgs,
 }
@@ -50,8 +53,10 @@ fn tolerance(text: &str) -> Result<f32, &'static str> {
 }
 
 impl Run {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.reading.updatable = self.image.is_some();
         let model = self.reading.open(&self.model, 0, 1)?;
+        let model = self.image.as_deref().into_iter().try_fold(model, crate::pack::with_image)?;
         self.spare_inputs(&model)?;
         let mut recording = self.open(&model)?;
         recording.take_notes().iter().for_each(note);
@@ -120,7 +125,7 @@ impl Run {
         let Some(output) = &self.output else { return Ok(()) };
         let Some(target) = handle(output) else { return Ok(()) };
         let paths = model.files().iter().chain(&self.reading.calibrate).chain(&self.expect);
-        let paths = paths.chain([&self.data]);
+        let paths = paths.chain([&self.data]).chain(&self.image);
         let mut inputs = paths.filter_map(|path| handle(path)).chain(Handle::stdin());
         ensure!(
             !inputs.any(|input| input == target),
