@@ -1,9 +1,10 @@
 //! Images, and the layers as they lie in one.
 
-use elman::cell::{Custom, Standard};
+use elman::cell::{Custom, Relu, ResetBefore, Standard};
 use elman::image::layout::*;
 use elman::image::{self, Download, Slots, Stored, Updatable};
-use elman::{Cell, Dense, Error, Gru, Lstm, int8};
+use elman::{Cell, Dense, Error, Gru, Lstm, conv, int8};
+use elman::{activation::Activation, audio::Rescale, generated::Scaled};
 use embedded_storage::nor_flash::NorFlash;
 
 use crate::train::Flash;
@@ -23,6 +24,13 @@ impl Updatable for Fields {
     const ID: u32 = 1;
 }
 
+/// Links the check that each type has for its bytes.
+macro_rules! plain {
+    ($($type:ty),*) => {
+        link!($(<$type as Plain>::is_valid),*)
+    };
+}
+
 pub fn link() {
     link!(image::open::<Fields>, image::size::<Fields>);
     link!(Slots::new, Stored::range, crate::log::<Stored>);
@@ -32,6 +40,10 @@ pub fn link() {
 
     link!(in Header: clone, new, id, core, to_bytes, split, accept);
     link!(in Core: clone, alignment, store);
+    plain!(Activation, Standard, Relu, ResetBefore, Custom<2>, OwnPeepholes<21, Standard>);
+    plain!(Dense<21, 7>, Gru<5, 21>, conv::Conv<2, 3, 2, 3>, conv::Depthwise<2, 2, 3>);
+    plain!(int8::Dense<21, 7>, int8::Gru<5, 21>, int8::Range, Scaled<5, 7>, OwnBands<5, 7, 9>);
+    plain!(int8::Conv<2, 3, 2, 3>, int8::Depthwise<2, 2, 3>, Rescale);
     link!(place, has_valid_field::<Fields, bool>);
     link!(OwnBands::<5, 7, 9>::forward_rows, OwnPeepholes::<21, Standard>::clone);
     link!(Lstm::<5, 21, OwnPeepholes<21, Custom<3>>>::step);
