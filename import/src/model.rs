@@ -47,6 +47,8 @@ pub struct Model {
     pub(crate) audio: Option<crate::Audio>,
     pub(crate) notes: Vec<String>,
     pub(crate) path: PathBuf,
+    /// How it was read.
+    pub(crate) options: Options,
     /// All that it was read from.
     pub(crate) files: Vec<PathBuf>,
 }
@@ -63,7 +65,7 @@ impl Model {
             crate::image::nudge(&mut onnx.graph);
         }
         let compile = || {
-            let lower::Lowered { mut program, window, buffers, mut notes } =
+            let lower::Lowered { mut program, window, buffers, mut notes, .. } =
                 lower::lower(&onnx, &onnx.options(options)?)?;
             program.states.retain(|state| !onnx.is_variable(&state.name));
             notes.extend(onnx.notes.iter().cloned());
@@ -92,6 +94,7 @@ impl Model {
                 window,
                 notes,
                 path: path.into(),
+                options: options.clone(),
                 files: onnx.files.iter().cloned().collect(),
             })
         };

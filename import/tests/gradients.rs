@@ -3,8 +3,10 @@
 //! `ELMAN_MODELS` names another folder of samples, such as random graphs, or is `all` for all of ours.
 
 mod common;
-#[path = "gradients/rules.rs"]
-mod rules;
+
+mod gradients {
+    pub mod rules;
+}
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -14,6 +16,7 @@ use common::firmware::{Crate, each, execute, input};
 use common::sample::Sample;
 use common::{Faults, floats, require};
 use elman_import::Model;
+use gradients::rules;
 use serde_json::Value;
 
 /// Of PyTorch's gradient, or of the root mean square of its tensor's.

@@ -4,18 +4,16 @@
 //! `ELMAN_FUZZ_SECONDS=600 cargo test -p elman-import --test tflite mutants` goes on for that long.
 
 mod common;
-#[path = "tflite/file.rs"]
-mod file;
 
 use std::time::{Duration, Instant};
 use std::{env, fs, panic};
 
 use common::onnx::{Message, import, message, node, tensor};
+use common::tflite::Field::{Byte, Floats, Int, Longs, Table};
+use common::tflite::{File, Graph};
 use common::{Faults, assert_close, require};
 use elman_import::{Model, Options};
 use fastrand::Rng;
-use file::Field::{Byte, Floats, Int, Longs, Table};
-use file::{File, Graph};
 
 const ADD: i32 = 0;
 const FULLY_CONNECTED: i32 = 9;
@@ -144,6 +142,9 @@ fn cells_in_any_form_become_the_librarys() {
         ("keras2_conv_lstm_int8", "Lstm "),
         ("keras3_conv_lstm_dynamic", "Lstm "),
         ("keras3_lstm_unrolled_f16", "Lstm "),
+        ("keras3_lstm_unrolled_int8", "Lstm "),
+        ("keras2_rnn_unrolled_16x8", "Rnn "),
+        ("assembled_lstm_both_ways_long", "Lstm "),
         ("keras3_gru", "Gru "),
         ("assembled_steps", "Lstm "),
         ("assembled_rnn_sequence", "Rnn "),

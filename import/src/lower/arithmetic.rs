@@ -19,6 +19,14 @@ pub fn weights(tensor: &Tensor) -> Result<Floats> {
 
 impl Lowering<'_> {
     pub(super) fn zip(&mut self, binary: Binary, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        if self.reading.is_open && (fixes_length(a, b) || fixes_length(b, a)) {
+            // Nor is the axis a batch: left at 1, it would be stretched to that length.
+            self.seen.mixes = true;
+            bail!(
+                "it has a constant of a fixed length on an axis that the file leaves open, as \
+                 tracing leaves it. Give that length with `--shape`"
+            );
+        }
         let shape = broadcast_shape(&a.shape, &b.shape)?;
         let (operands, when) = self.together(&[a, b], shape.len())?;
         self.allocate(&shape, when)?;
@@ -81,6 +89,12 @@ impl Lowering<'_> {
             _ => self.scalar(Binary::Equal, &operands[0], 0.0),
         }
     }
+}
+
+/// Whether `constant` has several entries on the axis that it shares with the time of `x`.
+fn fixes_length(constant: &Tensor, x: &Tensor) -> bool {
+    let axis = x.time().and_then(|time| (time.axis + constant.rank()).checked_sub(x.rank()));
+    constant.when == When::Always && axis.is_some_and(|axis| constant.shape[axis] > 1)
 }
 
 /// `x`, with constant booleans as floats.

@@ -10,18 +10,11 @@ use crate::tensor::{
     volume,
 };
 
+pub const SCRAMBLES: &str =
+    "it gives a transposed sequence its old shape, which mixes up time and features";
+
 fn size(shape: &[usize]) -> u64 {
     shape.iter().fold(1, |product, &length| product.saturating_mul(length as u64))
-}
-
-pub fn transpose(call: &Call) -> Result<Tensor> {
-    let x = call.input(0)?;
-    let order = match call.node.ints("perm")? {
-        Some(order) => distinct(order, x.rank())?,
-        None => (0..x.rank()).rev().collect(),
-    };
-    ensure!(order.len() == x.rank(), "its `perm` does not list every axis");
-    x.transpose(&order)
 }
 
 pub fn dropout(call: &Call) -> Result<Vec<Tensor>> {
@@ -49,7 +42,22 @@ pub fn resized(shape: &[usize], axis: usize, len: usize) -> Vec<usize> {
     [&shape[..axis], &[len], &shape[axis + 1..]].concat()
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    pub(super) fn transpose(&mut self, call: &Call<'a>) -> Result<Tensor> {
+        let x = call.input(0)?;
+        let order = match call.node.ints("perm")? {
+            Some(order) => distinct(order, x.rank())?,
+            None => (0..x.rank()).rev().collect(),
+        };
+        ensure!(order.len() == x.rank(), "its `perm` does not list every axis");
+        let y = x.transpose(&order)?;
+        let outer = |x: &Tensor| x.time().map(|time| size(&x.shape[..time.axis]));
+        if let (true, [name]) = (outer(x) != outer(&y), &call.node.outputs[..]) {
+            self.transposed.insert(name, x.shape.clone());
+        }
+        Ok(y)
+    }
+
     /// `x` in a new shape. Time may take in the axes after it, or be cut into frames.
     pub(super) fn reshaped(&mut self, x: &Tensor, shape: Vec<usize>) -> Result<Tensor> {
         ensure!(size(&shape) == size(&x.shape), "the new shape does not have as many values");
@@ -108,6 +116,18 @@ impl Lowering<'_> {
                 "its shape has a fixed length for an axis that the file leaves open, as tracing \
                  leaves it. Give that length with `--shape`, or write the length as -1"
             );
+        }
+        // In `x.transpose(1, 2).reshape(x.shape)`, the values say that time has moved, and the shape
+        // says that it has not. It cannot be followed through that without a layer to vouch for it.
+        // Around a convolution exporters move the axes freely, and lengths may match by chance.
+        if x.time().is_some()
+            && !(self.reading.is_given || self.reading.is_open || self.seen.conv_along)
+            && self.transposed.get(call.node.inputs[0].as_str()) == Some(&shape)
+        {
+            self.seen.scramble = Some(call.node.to_string());
+            if !self.seen.cell_along {
+                return Err(self.needs_window(Need::Operator, SCRAMBLES));
+            }
         }
         self.reshaped(x, shape)
     }

@@ -10,8 +10,8 @@ use super::cells::{self, Recognised};
 use super::{Call, Lowering, Need, operators};
 use crate::error::Result;
 use crate::limits;
-use crate::ops::{Op, Scan};
-use crate::program::{Clock, Lane, Vector};
+use crate::ops::{Binary, Op, Scan};
+use crate::program::{Builder, Clock, Lane, Vector, constants};
 use crate::read::Graph;
 use crate::tensor::{Data, Tensor, When};
 
@@ -95,6 +95,9 @@ impl<'a> Lowering<'a> {
             let initial = call.input(position)?;
             let fixed = source(graph, &graph.outputs[position - 1]) == graph.inputs[position];
             let shape = initial.shape.clone();
+            if !fixed {
+                self.see_initial_state(initial);
+            }
             let (variable, input) = match &initial.data {
                 _ if fixed => (Variable::Fixed, initial.clone()),
                 Data::Ints(from) if from.len() == 1 => {
@@ -178,7 +181,7 @@ impl<'a> Lowering<'a> {
             reads.crosses = true;
             bail!("the loop does not run along the time axis of an input");
         };
-        self.seen.cell_along = true;
+        self.see_cell_along();
         let (lanes, clock) = self.known(x.lanes()?, time.clock)?;
         if *reads.time.get_or_insert((clock, x.shape[axis])) != (clock, x.shape[axis]) {
             return Err(self.needs_window(
@@ -276,9 +279,19 @@ impl<'a> Lowering<'a> {
             return Ok(None);
         };
 
-        let hidden = cell.hidden;
+        // What the loop passes on must be what the cell gives, though `c` may be clipped first.
+        let mut passed: HashMap<&Lane, &Lane> = HashMap::new();
+        for &n in &states {
+            passed.extend(body.before[n].lanes()?.iter().zip(body.after[n].lanes()?.iter()));
+        }
+        let (hidden, given) = (cell.hidden, next);
+        let next: Vector = state.iter().map(|lane| *passed[lane]).collect();
+        let bound = self.bound_between(&given[hidden..], &next[hidden..]);
+        if next[..hidden] != given[..hidden] || next != given && bound.is_none() {
+            return Ok(None);
+        }
         let y = self.builder.apply(
-            Op::Scan(Scan { cell, steps, backward: false }),
+            Op::Scan(Scan { cell, steps, backward: false, bound }),
             vec![inputs.concat(), initial],
         )?;
         let at = |tensor: &Tensor, start: usize, len: usize| -> Option<Vector> {
@@ -304,6 +317,18 @@ impl<'a> Lowering<'a> {
             Some(Tensor::new([&[steps], &each.shape[..]].concat(), x.when, lanes.concat()))
         });
         Ok(variables.chain(stacked).collect())
+    }
+
+    /// The `bound`, if `clipped` is `min(max(x, -bound), bound)`.
+    fn bound_between(&self, x: &[Lane], clipped: &[Lane]) -> Option<f32> {
+        let undo = |lanes: &[Lane], binary| {
+            let (op, mut args) = Builder::elementwise(&self.builder.program, lanes)?;
+            let bounds = constants(&args.pop()?).filter(|_| op == Op::Zip(binary))?;
+            bounds.iter().all(|&bound| bound == bounds[0]).then_some((args.pop()?, bounds[0]))
+        };
+        let (raised, most) = undo(clipped, Binary::Min)?;
+        let (inner, least) = undo(&raised, Binary::Max)?;
+        (inner == x && least == -most && most > 0.0 && most.is_finite()).then_some(most)
     }
 
     /// Lowers the body once for each iteration.

@@ -53,6 +53,8 @@ struct Lowering<'a> {
     scopes: Vec<(&'a Graph, HashMap<&'a str, Tensor>)>,
     /// The results of SplitToSequence.
     lists: HashMap<&'a str, Vec<Tensor>>,
+    /// For each result of a Transpose that moved time past other values, the shape before it.
+    transposed: HashMap<&'a str, Vec<usize>>,
     /// Why the operator being lowered needs a whole window, once it has said so.
     need: Option<Need>,
     lines: Vec<history::Line>,
@@ -112,6 +114,7 @@ impl<'a> Lowering<'a> {
             seen: Seen::default(),
             scopes: Vec::new(),
             lists: HashMap::new(),
+            transposed: HashMap::new(),
             need: None,
             lines: Vec::new(),
             sooner: HashMap::new(),
@@ -224,7 +227,7 @@ impl<'a> Lowering<'a> {
             "Slice" => self.slice(call)?,
             "Squeeze" => self.squeeze(call)?,
             "Tile" => self.tile(call)?,
-            "Transpose" => layout::transpose(call)?,
+            "Transpose" => self.transpose(call)?,
             "Unsqueeze" => self.unsqueeze(call)?,
             "Add" | "Sub" | "Mul" | "Div" | "Mod" | "Min" | "Max" | "Sum" | "Clip" | "PRelu" => {
                 self.elementwise(call)?

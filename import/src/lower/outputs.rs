@@ -1,19 +1,16 @@
 //! Brings the file's outputs to the moments at which `output` can give them.
 
+use super::layout::SCRAMBLES;
 use super::{Lowering, Need};
 use crate::error::{Result, quoted};
 use crate::ops::Op;
 use crate::program::{Clock, End, Lane, Port, Vector};
 use crate::tensor::{Tensor, Time, When};
-use crate::{Options, limits};
+use crate::{Error, limits};
 
 impl Lowering<'_> {
     /// Adds a port for each output, and gives the tensors as the ports have them.
-    pub(super) fn outputs(
-        &mut self,
-        mut outputs: Vec<Tensor>,
-        options: &Options,
-    ) -> Result<Vec<Tensor>> {
+    pub(super) fn outputs(&mut self, mut outputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
         // All sequences give their frames together, when the latest is ready.
         let mut clocks = outputs.iter().filter_map(|y| Some(y.time()?.clock)).collect::<Vec<_>>();
         clocks.iter_mut().for_each(|clock| *clock = clock.delay((-clock.extra()).max(0) as usize));
@@ -54,26 +51,34 @@ impl Lowering<'_> {
             .filter(|_| is_even)
             .or(held(&self.builder.program))
             .filter(|&clock| clock != Clock::INPUT);
+        Ok(outputs)
+    }
 
+    /// Why these outputs may not be what the user expects, if the user has not named the time axis.
+    pub(super) fn doubt(&self, outputs: &[Tensor]) -> Option<Error> {
+        let (seen, steps) = (&self.seen, self.reading.steps);
+        let axis = self.reading.axis.filter(|_| !self.reading.is_given)?;
+        let is_late = |y: &Tensor| y.when == When::End && y.shape.contains(&steps) && steps > 1;
+        if let Some(node) = &seen.scramble
+            && outputs.iter().any(|y| y.time().is_some() || is_late(y))
+        {
+            return Some(error!(
+                "{node}: {SCRAMBLES}. If a transpose was meant, mend the model. If not, give \
+                 `--time-axis {axis}`"
+            ));
+        }
         // Whoever exports an output for each step expects to get it at that step, unless the model
         // is of a kind that is known to work on whole windows.
-        let Self { seen, .. } = self;
-        let is_expected = seen.window_layer || seen.conv_along || options.time_axis.is_some();
-        let is_late = |y: &Tensor| y.when == When::End && y.shape.contains(&steps) && steps > 1;
-        if (seen.window.is_some() || seen.picks_frames)
-            && !is_expected
-            && outputs.iter().any(is_late)
-        {
-            bail!(
-                "{}, so its output for a step is not known until the window ends. To get all of \
-                 them then, give `--time-axis {}`",
-                seen.window
-                    .as_deref()
-                    .unwrap_or("it takes steps one by one, and not as a recurrence"),
-                self.reading.axis.unwrap_or(0)
-            );
-        }
-        Ok(outputs)
+        let is_expected = seen.window_layer || seen.conv_along;
+        let picks =
+            seen.picks_frames.then_some("it takes steps one by one, and not as a recurrence");
+        let cause = seen.window.as_deref().or(picks)?;
+        (!is_expected && outputs.iter().any(is_late)).then(|| {
+            error!(
+                "{cause}, so its output for a step is not known until the window ends. To get all \
+                 of them then, give `--time-axis {axis}`"
+            )
+        })
     }
 
     fn output(&mut self, name: &str, y: &mut Tensor, ready: Option<Clock>) -> Result<Port> {

@@ -48,6 +48,7 @@ impl Lowering<'_> {
         let (inputs, outputs) = if transposed { (outputs, inputs) } else { (inputs, outputs) };
         let last = a.rank() - 1;
         if a.time_on(last).is_some() {
+            self.seen.dense_across |= !self.seen.cell_after;
             let cause =
                 "it weighs each position in time differently, as a layer after Flatten does";
             return Err(self.needs_window(Need::Operator, cause));

@@ -10,7 +10,7 @@ use crate::error::{Result, quoted};
 use crate::ops::{Cell, CellKind, Op, Scan};
 use crate::program::{Clock, Lane, Vector};
 use crate::read::Node;
-use crate::tensor::{Tensor, When, volume};
+use crate::tensor::{Frame, Tensor, When, volume};
 
 impl Lowering<'_> {
     pub(super) fn recurrent(&mut self, call: &Call) -> Result<Vec<Tensor>> {
@@ -24,10 +24,22 @@ impl Lowering<'_> {
         // From here on the batch goes first, as it does with `layout`.
         let is_sorted = call.node.flag("layout", false)?;
         let sorted = |x: &Tensor| if is_sorted { Ok(x.clone()) } else { x.transpose(&[1, 0, 2]) };
-        let x = sorted(call.input(0)?)?;
+        let mut x = sorted(call.input(0)?)?;
         let [batch, steps, inputs] = [0, 1, 2].map(|axis| x.shape[axis]);
+        // The only frame of a sequence is that sequence.
+        let given = x.when;
+        if let (When::At(Frame { index: 0, is_last: true, clock }), 1) = (given, steps) {
+            x.when = When::along(1, clock);
+        }
         let time = x.time_on(1);
-        self.seen.cell_along |= time.is_some();
+        if time.is_some() {
+            self.see_cell_along();
+        }
+        // With time for its batch, it may well have a state for each step.
+        for state in call.inputs.iter().skip(5).take(2).flatten().filter(|_| x.time_on(0).is_none())
+        {
+            self.see_initial_state(state);
+        }
         self.seen.cell_across |= time.is_none() && x.when != When::End && steps > 1;
         self.seen.cell_batched |= x.time_on(0).is_some() && steps == 1;
         self.seen.cell_once |= time.is_none() && steps == 1;
@@ -106,7 +118,7 @@ impl Lowering<'_> {
             let args = vec![x.clone(), stack(&slices(&state), rows)];
             let is_scan = time.is_none() && steps > 1;
             let op = if is_scan {
-                Op::Scan(Scan { cell, steps, backward: backward[way] })
+                Op::Scan(Scan { cell, steps, backward: backward[way], bound: None })
             } else {
                 Op::Cell(cell)
             };
@@ -122,7 +134,11 @@ impl Lowering<'_> {
             }
         }
 
-        let when = if time.is_some() { When::along(1, clock) } else { when };
+        let when = match given {
+            _ if time.is_none() => when,
+            When::At(_) => given,
+            _ => When::along(1, clock),
+        };
         let lanes = stack(&slices(&each), each[0].len() / hidden);
         let y = Tensor::new(vec![batch, steps, backward.len(), hidden], when, lanes);
         let mut outputs = vec![if is_sorted { y } else { y.transpose(&[1, 2, 0, 3])? }];

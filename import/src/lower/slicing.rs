@@ -70,7 +70,15 @@ impl Lowering<'_> {
             };
             return Err(self.needs_window(Need::Operator, cause));
         }
-        self.seen.mixes = true;
+        (self.seen.mixes, self.seen.slices) = (true, true);
+        if count == 1 && stride > 1 && !self.reading.is_open {
+            // The window is too short for a second frame, but this is a sequence all the same.
+            let clock = time.clock.skip(first).extend(-(cropped as i64));
+            if clock.extra() >= 0 && stride <= len as i64 {
+                let frame = Frame { index: 0, is_last: true, clock: clock.every(stride as usize) };
+                return Ok(x.shaped(shape, When::At(frame)));
+            }
+        }
         // Each end of the part must keep its distance to one end of an open sequence.
         let is_far = |entries: usize| self.reading.is_open && entries > limits::WIDTH;
         if count == 1 && (first + 1 == len || !is_far(first)) {

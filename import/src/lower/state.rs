@@ -155,8 +155,12 @@ impl Lowering<'_> {
                 outputs[output].when == When::End
                     && self.unheld(&self.builder.program.outputs[output].lanes) == after
             };
-            pairs.extend((0..outputs.len()).rfind(returns).map(|output| (input, output)));
+            let output = (0..outputs.len()).rfind(returns);
+            pairs.extend(output.map(|output| (input, output)));
             let program = &mut self.builder.program;
+            let is_ring =
+                |lane: &Lane| program.slot_of(*lane).is_some_and(|slot| program.slots[slot].ring);
+            self.seen.loose_cache |= output.is_none() && lanes.iter().any(is_ring);
             program.states.push(Port { lanes, ..program.inputs[input].clone() });
         }
         Ok(pairs)

@@ -121,7 +121,7 @@ impl Lowering<'_> {
         }
         self.delays[position].later = Some(id);
         self.builder.program.slots[slot].next = next;
-        self.seen.cell_along = true;
+        self.see_cell_along();
         Ok(true)
     }
 

@@ -5,7 +5,10 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::ops::Op;
 use crate::program::{Clock, Lane, Slot, Vector};
-use crate::tensor::{Frame, Tensor, Time, When, volume};
+use crate::tensor::{Frame, Tensor, Time, USES_LENGTH, When, volume};
+
+const WITH_WHOLE: &str =
+    "it combines each step with one chosen step, or with a result over the whole sequence";
 
 /// Why an operator cannot work frame by frame.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -142,7 +145,9 @@ impl<'a> Lowering<'a> {
                     }
                     x.clone()
                 }
-                (When::Along(_), _) => bail!("{}", crate::tensor::USES_LENGTH),
+                // It is constant, but its length is that of the sequence.
+                (When::Along(_), _) if self.reading.is_open => bail!("{USES_LENGTH}"),
+                (When::Along(_), _) => return Err(self.needs_window(Need::Operator, WITH_WHOLE)),
                 _ => x.clone(),
             });
         }
@@ -184,11 +189,7 @@ impl<'a> Lowering<'a> {
                 let cause = "it joins sequences whose frames come at different rates";
                 return Err(self.needs_window(Need::Operator, cause));
             }
-            _ => {
-                let cause = "it combines each step with one chosen step, or with a result over the \
-                             whole sequence";
-                return Err(self.needs_window(Need::Operator, cause));
-            }
+            _ => return Err(self.needs_window(Need::Operator, WITH_WHOLE)),
         })
     }
 }

@@ -5,12 +5,15 @@
 
 use super::prelude::*;
 use super::{Cell, Layer, rows};
+use crate::emit::tree::float;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scan {
     pub cell: Cell,
     pub steps: usize,
     pub backward: bool,
+    /// What an LSTM's `c` is kept within after each step, as in a `.tflite` file.
+    pub bound: Option<f32>,
 }
 
 impl Operator for Scan {
@@ -41,6 +44,9 @@ impl Operator for Scan {
                 let step = if self.backward { self.steps - 1 - step } else { step };
                 let position = sequence * self.steps + step;
                 self.cell.step(&x[0][position * inputs..][..inputs], state)?;
+                if let Some(bound) = self.bound {
+                    state[hidden..].iter_mut().for_each(|c| *c = c.abs().min(bound).copysign(*c));
+                }
                 each[position * hidden..][..hidden].copy_from_slice(&state[..hidden]);
             }
         }
@@ -53,9 +59,18 @@ impl Operator for Scan {
         let sizes =
             format!("{}, {}, {}", steps * cell.inputs, cell.state_len(), steps * cell.hidden);
         let (x, initial, y) = (x[0].shared(), x[1].shared(), y.unique());
-        code!(
-            "each_sequence::<{sizes}>({x}, {initial}, {y}, |x, state, y| {layer}.{method}(x, state, y));"
-        )
+        let mut call = format!("{layer}.{method}(x, state, y)");
+        if let Some(bound) = self.bound.map(float) {
+            let (Cell { inputs, hidden, .. }, order) =
+                (cell, if self.backward { ".rev()" } else { "" });
+            // `clamp` could link a panic.
+            call = format!(
+                "x.as_chunks::<{inputs}>().0.iter().zip(y.as_chunks_mut::<{hidden}>().0){order}\n\
+                 .try_for_each(|(x, y)| \
+                 {call}.map(|()| state.iter_mut().skip({hidden}).for_each(|c| *c = c.abs().min({bound}).copysign(*c))))"
+            );
+        }
+        code!("each_sequence::<{sizes}>({x}, {initial}, {y}, |x, state, y| {call});")
     }
 
     fn layer(&self) -> Option<&dyn Layer> {

@@ -3,9 +3,11 @@
 
 pub mod c;
 pub mod firmware;
+pub mod notation;
 pub mod onnx;
 pub mod protobuf;
 pub mod sample;
+pub mod tflite;
 
 use std::fmt::Display;
 use std::fs;

@@ -93,10 +93,13 @@ impl Attempt {
     }
 
     /// Whether this reading casts doubt on `best`, which no layer vouches for. It does if it streams
-    /// where `best` is buffered, or if either might have lost a cell's axis in its buffer.
+    /// where `best` is buffered, if it streams and picks steps as only a model over time would, or if
+    /// either might have lost a cell's axis in its buffer.
     fn rivals(&self, best: &Self) -> bool {
         let (seen, is_buffered) = (&self.seen, self.seen.window.is_some());
-        let streams_instead = seen.mixes && !is_buffered && best.seen.window.is_some();
+        let is_window = best.reading.axis.is_some() && !best.reading.is_open;
+        let streams_instead =
+            !is_buffered && (seen.mixes && best.seen.window.is_some() || seen.slices && is_window);
         let hides_cell = is_buffered && seen.cell_after && best.seen.cell_after;
         self.works() && best.evidence() <= Evidence::Mixes && (streams_instead || hides_cell)
     }
@@ -145,7 +148,15 @@ impl Search<'_> {
             let [axis, other] = [best[0].axis(), rival.axis()];
             bail!("both axis {axis} and axis {other} work as time. Choose with `--time-axis`");
         }
-        self.break_tie(best)
+        let axis = best[0].reading.axis;
+        let mut lowered = self.break_tie(best)?;
+        if let (Some(axis), true) = (axis, survey.has_state) {
+            lowered.notes.push(format!(
+                "it works both with axis {axis} as time, and as one step with its state. The first \
+                 is taken; `--time-axis` chooses"
+            ));
+        }
+        Ok(lowered)
     }
 
     /// One of the open axes that are no batch must be time, and the others cannot be left open.
@@ -215,7 +226,7 @@ impl Search<'_> {
     fn merit(&self, attempt: &Attempt) -> Option<(Rank, bool)> {
         let rows =
             |shape: &Vec<Option<usize>>| shape.iter().filter(|n| n.is_some_and(|n| n > 1)).count();
-        let streams = attempt.seen.window.is_none();
+        let streams = attempt.seen.window.is_none() && !attempt.seen.cell_fits;
         let has_state = attempt.program().is_some_and(|program| !program.states.is_empty());
         let rank = match (attempt.reading.axis, attempt.evidence()) {
             (None, _) if has_state && !attempt.seen.scans_state => Rank::State,

@@ -18,7 +18,7 @@ use self::choice::Evidence;
 use super::{Lowering, operators};
 use crate::error::{Error, Result, quoted};
 use crate::ops::Op;
-use crate::program::{Clock, Port, Program};
+use crate::program::{Clock, Port, Program, source};
 use crate::read::Onnx;
 use crate::tensor::{Tensor, Time, USES_LENGTH, When, step_shape, volume};
 use crate::{Options, limits};
@@ -38,6 +38,9 @@ pub struct Lowered {
     pub buffers: Option<String>,
     /// What the user should know of how the file was read.
     pub notes: Vec<String>,
+    /// Why the user must confirm this reading with `--time-axis`. It competes with the others all
+    /// the same, or a worse one would be taken in its place.
+    doubt: Option<Error>,
 }
 
 /// One way to read the inputs' axes. Open axes other than time are the batch, of 1.
@@ -52,6 +55,8 @@ pub struct Reading {
     pub group: usize,
     /// Whether `steps` is a stand-in.
     pub is_open: bool,
+    /// Whether the user named the axis.
+    pub is_given: bool,
     /// Whether single steps that are taken one after another are an unrolled recurrence.
     pub rolls: bool,
     /// Whether a graph of one step keeps the state of layers that start from a constant.
@@ -71,6 +76,8 @@ pub struct Seen {
     pub cell_after: bool,
     /// Such a cell has as many steps as the buffered window.
     pub cell_fits: bool,
+    /// A dense layer takes the steps as its inputs, before any such cell.
+    pub dense_across: bool,
     /// A cell takes one step only.
     pub cell_once: bool,
     /// Such a cell has time for its batch.
@@ -81,6 +88,15 @@ pub struct Seen {
     pub window: Option<String>,
     /// A layer that is made for whole windows is among those.
     pub window_layer: bool,
+    /// Some steps are picked or sliced out of the sequence.
+    pub slices: bool,
+    /// A Reshape that gives a transposed sequence its old shape, unless the layers on both sides of
+    /// it run along the same axis.
+    pub scramble: Option<String>,
+    /// The inputs that a cell or a loop starts from, as they are.
+    pub initial_states: Vec<usize>,
+    /// An input is joined to the front of a sequence, and no output is its next value.
+    pub loose_cache: bool,
     /// A step before the last is kept for the outputs.
     pub picks_frames: bool,
     /// In a graph of one step, all state is that of cells which run over many entries.
@@ -121,6 +137,9 @@ pub fn lower(onnx: &Onnx, options: &Options) -> Result<Lowered> {
                 .result;
         }
     }
+    // Two inputs that are joined look like a cache and a sequence. But a cache is returned, or is
+    // there for a sliding window.
+    attempts.retain(|attempt| !attempt.seen.loose_cache || attempt.seen.conv_along);
     let one_step = search.one_step();
     let may_hide_time = |step: &Program| step.states.is_empty() || !one_step.seen.cell_across;
     if one_step.seen.cell_once && one_step.program().is_some_and(may_hide_time) {
@@ -128,10 +147,15 @@ pub fn lower(onnx: &Onnx, options: &Options) -> Result<Lowered> {
     }
     // A length may match by chance, so it counts only if no cell was seen to run along an axis.
     if !attempts.iter().any(|attempt| attempt.seen.cell_along) {
-        attempts.iter_mut().for_each(|attempt| attempt.seen.cell_along = attempt.seen.cell_fits);
+        // A dense layer across an axis leaves nothing of it, so there the match counts for less.
+        let is_kept = attempts.iter().any(|it| it.seen.cell_fits && !it.seen.dense_across);
+        for Attempt { seen, .. } in &mut attempts {
+            seen.cell_along = seen.cell_fits && !(is_kept && seen.dense_across);
+        }
     }
     attempts.push(one_step);
-    search.choose(attempts)
+    let mut lowered = search.choose(attempts)?;
+    lowered.doubt.take().map_or(Ok(lowered), Err)
 }
 
 impl Search<'_> {
@@ -153,20 +177,26 @@ impl Search<'_> {
                 }
                 let alike = |&input: &usize| shapes[input].get(axis) == Some(&length);
                 let alike: Vec<usize> = (lead..shapes.len()).filter(alike).collect();
-                let mut best: Option<Attempt> = None;
+                let (mut best, mut states) = (None::<Attempt>, Vec::new());
                 // Sequences stand together among the inputs.
                 for count in (1..=alike.len())
                     .filter(|&count| lead == 0 || count <= 2 || count == alike.len())
                 {
+                    // A state may have an axis of the window's length by chance.
+                    if alike[..count].iter().any(|input| states.contains(input)) {
+                        break;
+                    }
                     let attempt = self.sequence(Reading {
                         axis: Some(axis),
                         inputs: alike[..count].to_vec(),
                         steps: length.unwrap_or(STAND_INS[0]),
                         group: 1,
                         is_open: length.is_none(),
+                        is_given: self.options.time_axis.is_some(),
                         rolls: true,
                         ..Reading::default()
                     });
+                    states.extend(&attempt.seen.initial_states);
                     let rank = |a: &Attempt| {
                         (a.result.is_ok(), a.evidence() == Evidence::Cell, a.seen.nodes)
                     };
@@ -192,7 +222,13 @@ impl Search<'_> {
         }
         if attempt.seen.uneven_steps {
             let written_out = self.attempt(Reading { rolls: false, ..attempt.reading.clone() });
-            attempt = if written_out.result.is_ok() { written_out } else { attempt };
+            // Of a recurrence that breaks off, the first attempt has the better account.
+            let is_better = |it: &Lowered| it.doubt.is_none() || !attempt.seen.cell_along;
+            attempt = if written_out.result.as_ref().is_ok_and(is_better) {
+                written_out
+            } else {
+                attempt
+            };
         }
         if let (Ok(first), true) = (&attempt.result, reading.is_open) {
             // Some models take only lengths that their strides divide.
@@ -268,9 +304,27 @@ impl Lowering<'_> {
     /// A buffered window has no time axis any more. There, only its length can tell that a cell runs
     /// along it.
     pub(super) fn see_cell(&mut self, when: When, steps: usize) {
-        if when == When::End && steps > 1 {
-            self.seen.cell_after = true;
-            self.seen.cell_fits |= self.seen.window.is_some() && steps == self.reading.steps;
+        let is_buffered = match when {
+            When::End => self.seen.window.is_some() || self.seen.picks_frames,
+            // An unrolled layer whose results come a step late leaves the last one unread.
+            When::At(frame) => !frame.is_last,
+            _ => false,
+        };
+        self.seen.cell_after |= when == When::End && steps > 1;
+        self.seen.cell_fits |= is_buffered && steps > 1 && steps == self.reading.steps;
+    }
+
+    /// Takes note of a cell that runs along time. It vouches for the axis behind a Reshape.
+    pub(super) fn see_cell_along(&mut self) {
+        (self.seen.cell_along, self.seen.scramble) = (true, None);
+    }
+
+    /// Takes note of what a cell or a loop starts from.
+    pub(super) fn see_initial_state(&mut self, state: &Tensor) {
+        if let (When::Before(input), Ok(lanes)) = (state.when, state.lanes())
+            && source(lanes) == Some(input)
+        {
+            self.seen.initial_states.push(input);
         }
     }
 
@@ -305,10 +359,11 @@ impl Lowering<'_> {
         }
         let outputs = self.graph(&self.onnx.graph, inputs.clone())?;
         self.finish_delays()?;
-        let outputs = self.outputs(outputs, options)?;
+        let outputs = self.outputs(outputs)?;
+        let doubt = self.doubt(&outputs);
         let notes = self.connect(&inputs, &outputs, options)?;
         let program = self.builder.program.compact();
         let window = reading.axis.filter(|_| !reading.is_open).map(|_| reading.steps);
-        Ok(Lowered { program, window, buffers: self.seen.window.clone(), notes })
+        Ok(Lowered { program, window, buffers: self.seen.window.clone(), notes, doubt })
     }
 }

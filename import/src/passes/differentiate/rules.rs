@@ -114,6 +114,11 @@ impl Site {
             }),
             Op::Pool(pool) => self.pool(pool),
             Op::Reduce(reduce) => self.reduce(reduce),
+            Op::Scan(Scan { bound: Some(_), .. }) => bail!(
+                "{}: the converter clips its cell state, which has no gradient on a buffered \
+                 window. Train only the layers after it, or import the model from ONNX",
+                node.origin
+            ),
             Op::Scan(ref scan) => self.scan(scan),
             Op::Softmax(Softmax { log, len }) => self.to(0, |site, d_x| {
                 let (name, y) = (if log { "log_softmax" } else { "softmax" }, site.y());
@@ -167,7 +172,7 @@ impl Site {
         vec![code!("{room}.step({cell}, [{x}, {states}], [{d_x}, {d}]);")]
     }
 
-    fn scan(&mut self, Scan { cell, steps, backward }: &Scan) -> Vec<Code> {
+    fn scan(&mut self, Scan { cell, steps, backward, .. }: &Scan) -> Vec<Code> {
         self.needs.records = self.values[0].len / cell.inputs * cell.state_len();
         let (x, states, d_x) = (self.x(0), self.values[3].shared(), self.optional(0));
         let (room, cell, d) = (&self.room, self.cell_and_gradient(), self.d_y.unique());

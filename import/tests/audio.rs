@@ -1,11 +1,13 @@
 //! `--audio`: the settings file, the generated code, and published models on real speech.
 #![cfg(feature = "cli")]
 
-#[path = "../common/mod.rs"]
 mod common;
-mod generated;
-mod published;
-mod settings;
+
+mod audio {
+    mod generated;
+    mod published;
+    mod settings;
+}
 
 use common::onnx::{Message, message};
 use elman_import::{Audio, Error, Model};
