@@ -15,6 +15,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 RELU, RELU6, TANH = 1, 3, 4
+INT32 = schema.TensorType.INT32
 
 
 def table(kind: str, **fields: Any) -> Any:
@@ -83,6 +84,21 @@ class File:
         biases = [self.constant([bias] * units) for bias in (3, 3, 0.5, 0)]
         return [*matrices, -1, -1, -1, *biases, -1, -1]
 
+    def scales(self, count: int) -> list[int]:
+        return [self.constant(self.random.uniform(0.5, 1.5, 5)) for _ in range(count)]
+
+    def quantised(self, element: str, scale: float, *shape: int, **fields: Any) -> int:
+        grid = table("QuantizationParameters", scale=[scale], zeroPoint=[0])
+        kind = getattr(schema.TensorType, element)
+        return self.tensor(*shape, type=kind, quantization=grid, **fields)
+
+    def rounded(self, element: str, scale: float, *shape: int) -> int:
+        values = np.round(self.random.uniform(-0.7, 0.7, shape) / scale)
+        index = self.constant(values, element)
+        grid = table("QuantizationParameters", scale=[scale], zeroPoint=[0])
+        self.graph.tensors[index].quantization = grid
+        return index
+
     def handle(self) -> int:
         handle = self.tensor(type=schema.TensorType.RESOURCE)
         return self.op("VAR_HANDLE", [], [handle], "VarHandle", container="", sharedName="total")
@@ -114,6 +130,62 @@ def lstm_clipped(f: File) -> int:
     kind, y = "UNIDIRECTIONAL_SEQUENCE_LSTM", [f.tensor(1, 20, 4)]
     fields = {"fusedActivationFunction": TANH, "cellClip": 1.5}
     return f.op(kind, inputs, y, "UnidirectionalSequenceLSTM", **fields)
+
+
+def lstm_both_ways_long(f: File) -> int:
+    """Each cell state grows to the converter's clip, and comes back when the input turns."""
+
+    def way() -> list[int]:
+        on_x = [f.weights(2, 1), f.weights(2, 1), f.constant([[2.0], [-3.0]]), f.weights(2, 1)]
+        on_h = [f.constant(f.random.uniform(-0.2, 0.2, (2, 2))) for _ in range(4)]
+        biases = [f.constant([bias] * 2) for bias in (6, 6, 0, 0)]
+        return [*on_x, *on_h, -1, -1, -1, *biases, -1, -1]
+
+    turns = f.constant(np.repeat([3.0, -3.0], 20).reshape(1, 40, 1))
+    x = f.op("ADD", [f.input(1, 40, 1), turns], [f.tensor(1, 40, 1)], "Add")
+    inputs = [x, *way(), *way()] + [f.state(1, 2) for _ in range(4)] + [-1] * 9
+    fields = {"timeMajor": False, "fusedActivationFunction": TANH, "mergeOutputs": True}
+    kind, y = "BIDIRECTIONAL_SEQUENCE_LSTM", [f.tensor(1, 40, 4)]
+    return f.op(kind, inputs, y, "BidirectionalSequenceLSTM", cellClip=10.0, **fields)
+
+
+def lstm_with_all(f: File) -> int:
+    """Peepholes, layer normalisation and a projection, and then peepholes with tied gates."""
+    kind, options = "UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTM"
+    inputs = [f.input(1, 9, 3), *(f.weights(5, n) for n in [3] * 4 + [2] * 4)]
+    inputs += [f.weights(5) for _ in range(7)] + [f.weights(2, 5), f.weights(2)]
+    inputs += [f.state(1, 2), f.state(1, 5), *f.scales(4)]
+    fields = {"fusedActivationFunction": TANH, "cellClip": 0.9, "projClip": 0.6}
+    inputs = [f.op(kind, inputs, [f.tensor(1, 9, 2)], options, **fields)]
+    for shape, count in [((4, 2), 3), ((4, 4), 3), ((4,), 2), ((4,), 3)]:
+        inputs += [-1, *(f.weights(*shape) for _ in range(count))]
+    inputs += [-1, -1, f.state(1, 4), f.state(1, 4)]
+    return f.op(kind, inputs, [f.tensor(1, 9, 4)], options, fusedActivationFunction=TANH)
+
+
+def svdf_int8(f: File) -> int:
+    x = f.op("QUANTIZE", [f.input(1, 3)], [f.quantised("INT8", 1 / 40, 1, 3)])
+    inputs = [x, f.rounded("INT8", 1 / 180, 8, 3), f.rounded("INT16", 2**-12, 8, 5)]
+    inputs += [f.rounded("INT32", 2**-23, 4), f.quantised("INT16", 2**-11, 1, 40, isVariable=True)]
+    y = [f.quantised("INT8", 1 / 40, 1, 4)]
+    x = f.op("SVDF", inputs, y, "SVDF", rank=2, fusedActivationFunction=RELU)
+    return f.op("DEQUANTIZE", [x], [f.tensor(1, 4)])
+
+
+def branches(f: File) -> int:
+    """Two IFs on the input's shape, of which each takes another branch."""
+    x = f.input(1, 3)
+    shape = f.op("SHAPE", [x], [f.tensor(2, type=INT32)], "Shape", outType=INT32)
+    width = f.op("GATHER", [shape, f.ints(1)], [f.tensor(type=INT32)], "Gather")
+    for bound in (4, 2):
+        test = f.op("LESS", [width, f.ints(bound)], [f.tensor(type=schema.TensorType.BOOL)])
+        fields = {"thenSubgraphIndex": 1, "elseSubgraphIndex": 2}
+        x = f.op("IF", [test, x], [f.tensor(1, 3)], "If", **fields)
+    for name in ("ADD", "MUL"):
+        f.start_graph()
+        inputs = [f.input(1, 3), f.weights(1, 3)]
+        f.graph.outputs.append(f.op(name, inputs, [f.tensor(1, 3)], name.title()))
+    return x
 
 
 def steps(f: File) -> int:
@@ -181,6 +253,9 @@ def write(folder: Path, make: Callable[[File], int], time_axis: int | None) -> N
         return {"inputs": {given["name"]: tensor(x)}, "outputs": {taken["name"]: tensor(y)}}
 
     vectors = {"source": "LiteRT", "expect": "import", "time_axis": time_axis} | run(xs[0], ys[0])
+    if make is svdf_int8:
+        # LiteRT rounds the input and the output, each to a fortieth.
+        vectors["tolerance"] = 0.04
     if time_axis is None:
         vectors["stream"] = run(xs, np.array(ys))
     folder.mkdir(parents=True, exist_ok=True)
@@ -190,5 +265,6 @@ def write(folder: Path, make: Callable[[File], int], time_axis: int | None) -> N
 
 if __name__ == "__main__":
     sequences = {rnn_sequence: 1, rnn_both_ways: 0, lstm_both_ways: 1, lstm_clipped: 1}
-    for model in [*sequences, steps, resource, slices]:
+    sequences |= {lstm_both_ways_long: 1, lstm_with_all: 1}
+    for model in [*sequences, steps, resource, slices, svdf_int8, branches]:
         write(Path(sys.argv[1], f"assembled_{model.__name__}"), model, sequences.get(model))

@@ -1,6 +1,6 @@
 """Converts small Keras models to `.tflite`, with vectors from LiteRT's reference kernels.
 
-Usage: convert.py FOLDER FORMAT... where a format is f32, f16, dynamic, int8 or 16x8.
+Usage: convert.py FOLDER FORMAT... [NAME...] where a format is f32, f16, dynamic, int8 or 16x8.
 """
 
 import json
@@ -15,10 +15,14 @@ import tensorflow as tf
 import tf_keras
 
 STEPS, FEATURES = 12, 3
+FORMATS = ["f32", "f16", "dynamic", "int8", "16x8"]
 # The reference kernels lack ELU, and TILE on integers.
-WITHOUT_REFERENCE = {"activations", "upsampled"}
+WITHOUT_REFERENCE = {"activations", "upsampled", "unet"}
 # These have a WHILE, and are converted only with float activations.
 LOOPS = {"gru_sequence", "rnn_mean", "lstm_sequence", "gru_bidirectional", "autoencoder"}
+# These leave the batch open, as Keras does by default, and some the length too.
+OPEN_BATCH = {"wavenet", "atrous_image", "transformer", "squeeze_excite"}
+OPEN_TIME = {"open_tcn", "open_same"}
 
 
 def stack(*layers: Any) -> Callable[[Any], Any]:
@@ -28,6 +32,35 @@ def stack(*layers: Any) -> Callable[[Any], Any]:
         return x
 
     return apply
+
+
+def wavenet(n: Any, x: Any) -> Any:
+    x = n.Conv1D(4, 1)(x)
+    for rate in (2, 4):
+        a, b = (
+            n.Conv1D(4, 2, padding="causal", dilation_rate=rate, activation=name)(x)
+            for name in ("tanh", "sigmoid")
+        )
+        x = n.Add()([x, n.Conv1D(4, 1)(n.Multiply()([a, b]))])
+    return x
+
+
+def squeeze_excite(n: Any, x: Any) -> Any:
+    x = n.Conv1D(6, 3, padding="same", activation="relu")(x)
+    weights = stack(n.GlobalAveragePooling1D(), n.Dense(3, "relu"), n.Dense(6, "sigmoid"))(x)
+    return stack(n.Multiply(), n.GlobalMaxPooling1D(), n.Dense(3))([x, weights])
+
+
+def unet(n: Any, x: Any) -> Any:
+    x = n.Conv1D(4, 3, padding="same", activation="relu")(x)
+    inner = stack(n.MaxPooling1D(), n.Conv1D(6, 3, padding="same"), n.UpSampling1D())(x)
+    return n.Conv1D(2, 3, padding="same")(n.Concatenate()([x, inner]))
+
+
+def transformer(n: Any, x: Any) -> Any:
+    x = n.Dense(4)(x)
+    x = n.LayerNormalization()(x + n.MultiHeadAttention(2, 2)(x, x, use_causal_mask=True))
+    return n.GlobalAveragePooling1D()(x + stack(n.Dense(8, "relu"), n.Dense(4))(x))
 
 
 def keras2(n: Any) -> dict[str, Callable[[Any], Any]]:
@@ -41,6 +74,13 @@ def keras2(n: Any) -> dict[str, Callable[[Any], Any]]:
             n.Conv1D(4, 3, padding="causal", dilation_rate=2, activation="relu"),
             n.Conv1D(2, 3, padding="same", dilation_rate=3),
         ),
+        "wavenet": lambda x: wavenet(n, x),
+        "squeeze_excite": lambda x: squeeze_excite(n, x),
+        "open_same": stack(
+            n.Conv1D(4, 3, padding="same", dilation_rate=2, activation="relu"),
+            n.SeparableConv1D(2, 2, padding="same", dilation_rate=3),
+        ),
+        "rnn_unrolled": stack(n.SimpleRNN(5, "relu", unroll=True, **each), n.Dense(2)),
     }
 
 
@@ -89,6 +129,20 @@ def keras3(n: Any) -> dict[str, Callable[[Any], Any]]:
             n.UpSampling1D(2),
         ),
         "attention": lambda x: n.GlobalAveragePooling1D()(n.MultiHeadAttention(2, 3)(x, x)),
+        "open_tcn": stack(
+            n.Conv1D(4, 3, padding="causal", dilation_rate=2, activation="relu"),
+            n.BatchNormalization(),
+            n.Conv1D(2, 2, padding="causal", dilation_rate=5),
+        ),
+        "atrous_image": stack(
+            n.Reshape((STEPS, FEATURES, 1)),
+            n.Conv2D(4, (3, 2), padding="same", dilation_rate=(2, 2), activation="relu"),
+            n.DepthwiseConv2D((2, 2), dilation_rate=(3, 1)),
+            n.GlobalAveragePooling2D(),
+        ),
+        "unet": lambda x: unet(n, x),
+        "transformer": lambda x: transformer(n, x),
+        "lstm_unrolled": stack(n.LSTM(5, unroll=True, **each), n.Dense(2)),
     }
 
 
@@ -112,8 +166,9 @@ def vectors(name: str, file: bytes, numbers: str, x: Any) -> dict[str, Any]:
     if name in WITHOUT_REFERENCE:
         kernels = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     lite = tf.lite.Interpreter(model_content=file, experimental_op_resolver_type=kernels)
-    lite.allocate_tensors()
     (given,), (taken,) = lite.get_input_details(), lite.get_output_details()
+    lite.resize_tensor_input(given["index"], x.shape)
+    lite.allocate_tensors()
     lite.set_tensor(given["index"], x)
     lite.invoke()
     y = lite.get_tensor(taken["index"])
@@ -134,15 +189,18 @@ def vectors(name: str, file: bytes, numbers: str, x: Any) -> dict[str, Any]:
 
 
 def main() -> None:
-    folder, *formats = sys.argv[1:]
-    for numbers in formats:
+    folder, *words = sys.argv[1:]
+    names = set(words) - set(FORMATS)
+    for numbers in (word for word in words if word in FORMATS):
         for version, library, models in [(2, tf_keras, keras2), (3, keras, keras3)]:
             for name, layers in models(library.layers).items():
-                is_skipped = name in LOOPS or (numbers == "16x8" and "lstm" in name)
-                if numbers in ("int8", "16x8") and is_skipped:
+                is_fused = "lstm" in name and "unrolled" not in name
+                is_skipped = name in LOOPS or (numbers == "16x8" and is_fused)
+                if (numbers in ("int8", "16x8") and is_skipped) or (names and name not in names):
                     continue
                 random = np.random.default_rng(1)
-                x = library.Input((STEPS, FEATURES), batch_size=1)
+                batch = None if name in OPEN_BATCH | OPEN_TIME else 1
+                x = library.Input((None if name in OPEN_TIME else STEPS, FEATURES), batch)
                 model = library.Model(x, layers(x))
                 weights = [random.uniform(-0.7, 0.7, w.shape) for w in model.get_weights()]
                 is_variance = ["variance" in w.name for w in model.weights]

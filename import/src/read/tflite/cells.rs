@@ -8,10 +8,13 @@ use super::schema::{Operator, Subgraph};
 use super::translate::{Call, Translator};
 use super::writer::{Value, Writer};
 use crate::error::Result;
-use crate::read::Attribute::Int;
+use crate::read::Attribute::{Float, Int};
 
 /// From here on, `tanh` is within 3e-7 of 1.
 const SATURATED: f32 = 8.0;
+
+/// What layer normalisation adds to the variance.
+const EPSILON: f32 = 1e-8;
 
 /// One direction of a layer.
 struct Cell {
@@ -20,8 +23,65 @@ struct Cell {
     recurrent: Value,
     bias: Value,
     activation: Activation,
-    /// The bound of an LSTM's cell state.
+    lstm: Option<Lstm>,
+}
+
+/// What an LSTM has besides its products.
+struct Lstm {
+    /// In Keras's order. Without the first, the input gate is one minus the forget gate.
+    gates: Vec<Gate>,
+    /// The bound of the cell state.
     clip: Option<f32>,
+    projection: Option<Projection>,
+}
+
+struct Gate {
+    peephole: Option<Value>,
+    /// The scale and the bias of its layer normalisation.
+    norm: Option<[Value; 2]>,
+}
+
+/// A dense layer that gives `h`, and the bound of that.
+struct Projection {
+    weights: Value,
+    bias: Value,
+    clip: Option<f32>,
+}
+
+fn clipped(w: &Writer, x: Value, bound: Option<f32>) -> Value {
+    bound.map_or(x, |bound| w.clamp(x, [-bound, bound]))
+}
+
+impl Gate {
+    /// What goes into its activation, for its `sum` of products and the cell state `c`.
+    fn input(&self, w: &Writer, sum: Value, c: Value) -> Value {
+        let sum = self.peephole.map_or(sum, |it| w.op("Add", &[sum, w.op("Mul", &[c, it])]));
+        self.norm.map_or(sum, |[scale, bias]| {
+            w.with("LayerNormalization", &[sum, scale, bias], vec![("epsilon", Float(EPSILON))])
+        })
+    }
+}
+
+impl Lstm {
+    /// The next `[h, c]`, for the `sum` of all gates' products.
+    fn step(&self, w: &Writer, sum: Value, c: Value, activation: Activation) -> Vec<Value> {
+        let sums = w.node("Split", &[sum], vec![("axis", Int(1))], self.gates.len());
+        let input = |gate: usize, c| self.gates[gate].input(w, sums[gate], c);
+        let open = |gate, c| w.op("Sigmoid", &[input(gate, c)]);
+        let [forget, candidate, output] = [3, 2, 1].map(|from_end| self.gates.len() - from_end);
+
+        let kept = open(forget, c);
+        let written = if forget > 0 { open(0, c) } else { w.op("Sub", &[w.float(1.0), kept]) };
+        let new = w.op("Mul", &[written, activation.apply(w, input(candidate, c))]);
+        let unclipped = w.op("Add", &[w.op("Mul", &[kept, c]), new]);
+        let c = clipped(w, unclipped, self.clip);
+        // Where `h` cannot tell, the clip comes after it, so that the cell stays a plain LSTM.
+        let is_flat = activation == Activation::Tanh && self.clip >= Some(SATURATED);
+        let squashed = activation.apply(w, if is_flat { unclipped } else { c });
+        let h = w.op("Mul", &[open(output, c), squashed]);
+        let project = |it: &Projection| clipped(w, w.dense(h, it.weights, it.bias), it.clip);
+        vec![self.projection.as_ref().map_or(h, project), c]
+    }
 }
 
 impl Cell {
@@ -29,15 +89,11 @@ impl Cell {
     fn step(&self, w: &Writer, x: Value, state: &[Value]) -> Vec<Value> {
         let products =
             [w.dense(x, self.weights, self.bias), w.dense(state[0], self.recurrent, Value::NONE)];
-        let (sum, activate) = (w.op("Add", &products), |x| self.activation.apply(w, x));
-        let &[_, c] = state else { return vec![activate(sum)] };
-        let gates = w.node("Split", &[sum], vec![("axis", Int(1))], 4);
-        let gated = |gate: usize, x| w.op("Mul", &[w.op("Sigmoid", &[gates[gate]]), x]);
-        let c = w.op("Add", &[gated(1, c), gated(0, activate(gates[2]))]);
-        let clipped = self.clip.map_or(c, |clip| w.clamp(c, [-clip, clip]));
-        // Where `h` cannot tell, the clip comes after it, so that the cell stays a plain LSTM.
-        let is_flat = self.activation == Activation::Tanh && self.clip >= Some(SATURATED);
-        vec![gated(3, activate(if is_flat { c } else { clipped })), clipped]
+        let sum = w.op("Add", &products);
+        match &self.lstm {
+            Some(lstm) => lstm.step(w, sum, state[1], self.activation),
+            None => vec![self.activation.apply(w, sum)],
+        }
     }
 
     /// Runs along the first axis of `x`. Gives the last state, and then `h` at each step.
@@ -78,15 +134,14 @@ impl<'a> Translator<'a> {
         let (is_lstm, is_both) = (kind.ends_with("LSTM"), kind.starts_with("BI"));
         // For each direction: where its weights start among the inputs, and where its state is.
         let (ways, end): (&[(usize, &[usize])], _) = match (is_lstm, is_both) {
-            (true, false) => (&[(1, &[18, 19])], 20),
+            (true, false) => (&[(1, &[18, 19])], 24),
             (true, true) => (&[(1, &[35, 36]), (18, &[37, 38])], 39),
             (false, false) => (&[(1, &[4])], 5),
             (false, true) => (&[(1, &[4]), (5, &[8])], 9),
         };
         ensure!(
             (end..call.inputs.len()).all(|position| !is_given(call, position)),
-            "it has {}, which is not supported",
-            if is_both { "an auxiliary input" } else { "layer normalisation" }
+            "it has an auxiliary input, which is not supported"
         );
         let (axis, steps) = (time_axis(call.operator)?, steps(call.operator, call.graph)?);
         let sorted = |x| if axis == Some(1) { w.transpose(x, &[1, 0, 2]) } else { x };
@@ -116,43 +171,41 @@ impl<'a> Translator<'a> {
     }
 
     /// The inputs from `first` are four matrices on `x`, four on `h`, three peepholes, four biases,
-    /// and a projection with its bias. The gates are in Keras's order.
-    fn lstm(&mut self, call: &Call, first: usize, steps: Option<usize>) -> Result<Cell> {
-        let has = |at: usize| is_given(call, first + at);
-        for (is_there, what) in [
-            (!has(0), "its input gate tied to its forget gate"),
-            ((8..11).any(has), "peepholes"),
-            ((15..17).any(has), "a projection"),
-            (call.tensor(first + 5)?.shape.len() != 2, "diagonal recurrent weights"),
-        ] {
-            ensure!(!is_there, "it has {what}, which is not supported. Convert the cell unfused");
-        }
+    /// and a projection with its bias. With one direction, the scales of four norms follow the state.
+    fn lstm(&self, call: &Call, first: usize, steps: Option<usize>) -> Result<Cell> {
+        let given = |at: usize| is_given(call, first + at).then(|| call.optional(first + at));
+        ensure!(
+            call.tensor(first + 5)?.shape.len() == 2,
+            "it has diagonal recurrent weights, which is not supported. Convert the cell unfused"
+        );
+        let numbers = usize::from(given(0).is_none())..4;
         let stacked = |at: usize| -> Result<Value> {
-            let gates = (0..4).map(|gate| call.input(first + at + gate));
+            let gates = numbers.clone().map(|gate| call.input(first + at + gate));
             Ok(call.writer.along("Concat", &gates.collect::<Result<Vec<_>>>()?, 0))
         };
+        let has_norms =
+            !call.operator.kind.starts_with("BI") && (19..23).any(|at| given(at).is_some());
+        let gate = |gate: usize| {
+            let norm = || Ok([call.input(first + 19 + gate)?, call.input(first + 11 + gate)?]);
+            let norm: Option<Result<_>> = has_norms.then(norm);
+            let peephole = [Some(8), Some(9), None, Some(10)][gate].and_then(given);
+            Ok(Gate { peephole, norm: norm.transpose()? })
+        };
+        let bound = |field| call.number(field).map(|clip| (clip > 0.0).then_some(clip));
+        let (bias, clip) = (given(16).unwrap_or(Value::NONE), bound(2)?);
+        let projection = given(15).map(|weights| Projection { weights, bias, clip });
+
         let activation = Activation::fused(call, 0)?;
         // From zero, a step adds at most 1 to the cell state.
         let starts_afresh = !self.variables.last && activation == Activation::Tanh;
         let binds = |&clip: &f32| !starts_afresh || steps.is_none_or(|steps| steps as f32 > clip);
-        let mut clip = Some(call.number(1)?).filter(|&clip| clip > 0.0).filter(binds);
-        // On a buffered window, only a plain cell is a loop: any other is written out for each step.
-        if let Some(bound) = clip.take_if(|&mut clip| self.reverses && clip >= SATURATED) {
-            let note = format!(
-                "the converter clips an LSTM's cell state at {bound}, which Keras does not. In a \
-                 model that runs backwards in time the clip is left out, so where a state gets that \
-                 far, the results are Keras's and not LiteRT's"
-            );
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
-        }
+        let (gates, clip) = (numbers.clone().map(gate).collect::<Result<_>>()?, bound(1)?);
         Ok(Cell {
             weights: stacked(0)?,
             recurrent: stacked(4)?,
-            bias: stacked(11)?,
+            bias: if has_norms { Value::NONE } else { stacked(11)? },
             activation,
-            clip,
+            lstm: Some(Lstm { gates, clip: clip.filter(binds), projection }),
         })
     }
 
@@ -182,7 +235,7 @@ fn rnn(call: &Call, first: usize) -> Result<Cell> {
         recurrent: call.input(first + 1)?,
         bias: call.optional(first + 2),
         activation: Activation::fused(call, u16::from(call.operator.kind != "RNN"))?,
-        clip: None,
+        lstm: None,
     })
 }
 

@@ -8,57 +8,14 @@
 //!
 //! ONNX's Loop stacks such entries itself, so the list goes, and `h` is an output of the body.
 
-use std::collections::HashMap;
-
-use super::schema::{Operator, Subgraph};
+use super::indices::{Index, Producers};
+use super::schema::Operator;
 use super::translate::{Call, Translator};
 use super::writer::Value;
 use crate::error::Result;
 use crate::limits;
 
-/// An integer in a loop's body: a number, plus the loop's variable at this position, if any.
-type Index = (i64, Option<usize>);
-
-struct Body<'a> {
-    graph: &'a Subgraph<'a>,
-    producers: HashMap<usize, &'a Operator<'a>>,
-}
-
-impl<'a> Body<'a> {
-    fn new(graph: &'a Subgraph<'a>) -> Self {
-        let outputs = |op: &'a Operator<'a>| op.outputs.iter().map(move |&output| (output, op));
-        Self { graph, producers: graph.operators.iter().flat_map(outputs).collect() }
-    }
-
-    /// The integers in a tensor, if they are at most `depth` simple operators from known ones.
-    fn indices(&self, index: usize, depth: usize) -> Option<Vec<Index>> {
-        let tensor = &self.graph.tensors[index];
-        if tensor.len() > limits::RANK || tensor.is_real() {
-            return None;
-        }
-        if let Some(variable) = self.graph.inputs.iter().position(|&input| input == index) {
-            return Some(vec![(0, Some(variable))]);
-        }
-        let Some(operator) = self.producers.get(&index) else {
-            let values = tensor.decode(tensor.data).ok()?.as_ints().ok()?;
-            return Some(values.into_iter().map(|value| (value, None)).collect());
-        };
-        let input = |position| self.indices(operator.input(position)?, depth.checked_sub(1)?);
-        match operator.kind {
-            "RESHAPE" | "EXPAND_DIMS" => input(0),
-            "CONCATENATION" | "PACK" if operator.inputs.len() <= 4 => {
-                Some((0..operator.inputs.len()).map(input).collect::<Option<Vec<_>>>()?.concat())
-            }
-            "ADD" => match (&input(0)?[..], &input(1)?[..]) {
-                (&[(a, variable)], &[(b, None)]) | (&[(b, None)], &[(a, variable)]) => {
-                    Some(vec![(a.checked_add(b)?, variable)])
-                }
-                _ => None,
-            },
-            _ => None,
-        }
-    }
-
+impl Producers<'_, '_> {
     /// The first integer of an input, if all the others are `rest`.
     fn first(&self, operator: &Operator, position: usize, rest: i64) -> Option<Index> {
         let indices = self.indices(operator.input(position)?, 3)?;
@@ -68,10 +25,9 @@ impl<'a> Body<'a> {
 
     /// If a variable is such a list: the tensor that is put in, and the variable that counts.
     fn entry(&self, variable: usize) -> Option<(usize, usize)> {
-        let (list, update) =
-            (self.graph.inputs[variable], self.producers.get(&self.graph.outputs[variable])?);
+        let (list, update) = (self.graph.inputs[variable], self.of(self.graph.outputs[variable])?);
         let slice = |position| {
-            let slice = self.producers.get(&update.input(position)?)?;
+            let slice = self.of(update.input(position)?)?;
             (slice.kind == "SLICE" && slice.input(0) == Some(list)).then_some(())?;
             Some([self.first(slice, 1, 0)?, self.first(slice, 2, -1)?])
         };
@@ -85,8 +41,9 @@ impl<'a> Body<'a> {
             }
             _ => return None,
         };
-        let (0, Some(counter)) = place else { return None };
-        let counts = self.indices(self.graph.outputs[counter], 1)? == [(1, Some(counter))];
+        let (0, Some([tensor, _])) = place else { return None };
+        let counter = self.graph.inputs.iter().position(|&input| input == tensor)?;
+        let counts = self.indices(self.graph.outputs[counter], 1)? == [(1, place.1)];
         counts.then_some((update.input(1)?, counter))
     }
 }
@@ -102,7 +59,7 @@ impl<'a> Translator<'a> {
         );
         ensure!(count <= 4 * limits::PORTS, "it has too many variables");
         self.file.spend(graph.operators.iter().map(|operator| operator.outputs.len()).sum())?;
-        let body = Body::new(graph);
+        let body = Producers::new(graph);
         let entry = |variable| {
             let (entry, counter) = body.entry(variable)?;
             (call.int(counter) == Ok(0)).then_some(entry)

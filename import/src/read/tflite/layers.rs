@@ -43,31 +43,45 @@ fn window(call: &Call) -> Result<(bool, [i64; 2])> {
     Ok((is_same, [call.options.int(2)?, call.options.int(1)?]))
 }
 
-fn slide(call: &Call, op: &str, weights: &[Value], mut attributes: Attributes) -> Result<Value> {
+fn slide(call: &Call, op: &str, inputs: &[Value], mut attributes: Attributes) -> Result<Value> {
     let (w, (is_same, strides)) = (call.writer, window(call)?);
-    attributes.push(("auto_pad", Text(if is_same { "SAME_UPPER" } else { "VALID" }.into())));
+    attributes.push(match call.operator.dilated {
+        Some(dilated) => ("pads", Ints(dilated.pads.into())),
+        None => ("auto_pad", Text(if is_same { "SAME_UPPER" } else { "VALID" }.into())),
+    });
     attributes.push(("strides", Ints(strides.into())));
-    let inputs = [&[w.transpose(call.input(0)?, &CHANNELS_FIRST)], weights].concat();
+    let inputs = [&[w.transpose(inputs[0], &CHANNELS_FIRST)], &inputs[1..]].concat();
     Ok(w.transpose(w.with(op, &inputs, attributes), &CHANNELS_LAST))
 }
 
 pub fn convolution(call: &Call) -> Result<Value> {
-    let ([.., channels], [.., read]) =
-        (call.tensor(0)?.dimensions::<4>()?, call.tensor(1)?.dimensions::<4>()?);
+    let (w, dilated) = (call.writer, call.operator.dilated);
+    let added = dilated.and_then(|it| it.added).map(|axis| w.ints(&[axis as i64]));
+    let channels = match added {
+        Some(_) => call.tensor(0)?.dimensions::<3>()?[2],
+        None => call.tensor(0)?.dimensions::<4>()?[3],
+    };
+    let [.., read] = call.tensor(1)?.dimensions::<4>()?;
     let (order, groups, field) = match call.operator.kind {
         "CONV_2D" => (CHANNELS_FIRST, channels / read.max(1), 4),
         _ => ([3, 0, 1, 2], channels, 5),
     };
-    let dilation = |field| call.options.get::<i32>(field).map(|given| given.unwrap_or(1).into());
-    let dilations = vec![dilation(field + 1)?, dilation(field)?];
-    let weights = [call.writer.transpose(call.input(1)?, &order), call.optional(2)];
+    let dilation = |field, axis: usize| -> Result<i64> {
+        let own = call.options.get::<i32>(field)?.unwrap_or(1);
+        Ok(dilated.map_or(1, |it| it.dilations[axis]).saturating_mul(own.into()))
+    };
+    let dilations = vec![dilation(field + 1, 0)?, dilation(field, 1)?];
     let attributes = vec![("group", Int(groups as i64)), ("dilations", Ints(dilations))];
-    slide(call, "Conv", &weights, attributes)
+
+    let reshaped = |op, x| added.map_or(x, |axis| w.op(op, &[x, axis]));
+    let x = reshaped("Unsqueeze", call.input(0)?);
+    let inputs = [x, w.transpose(call.input(1)?, &order), call.optional(2)];
+    Ok(reshaped("Squeeze", slide(call, "Conv", &inputs, attributes)?))
 }
 
 pub fn pool(call: &Call, op: &str) -> Result<Value> {
     let taps = vec![call.options.int(4)?, call.options.int(3)?];
-    slide(call, op, &[], vec![("kernel_shape", Ints(taps))])
+    slide(call, op, &[call.input(0)?], vec![("kernel_shape", Ints(taps))])
 }
 
 pub fn transposed(call: &Call) -> Result<Value> {

@@ -2,21 +2,26 @@
 //!
 //! [`schema`] reads the [`flatbuffer`], and [`translate`] has the [`writer`] put each of its
 //! [`operators`] in ONNX's terms. Every tensor then holds real [`numbers`], and the file's own
-//! [`variables`] are inputs and outputs.
+//! [`variables`] are inputs and outputs. [`dilated`] and [`unrolled`] first undo what the converter did
+//! to those layers.
 
 mod cells;
 mod control;
+mod dilated;
 mod flatbuffer;
+mod indices;
 mod layers;
 mod layout;
 mod numbers;
 mod operators;
 mod schema;
 mod translate;
+mod unrolled;
 mod variables;
 mod writer;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 
 use schema::{Subgraph, Tensor, element};
@@ -38,22 +43,27 @@ pub fn is_one(bytes: &[u8]) -> bool {
 
 pub fn read(bytes: &[u8], path: &Path, options: &Options) -> Result<Onnx> {
     let file = flatbuffer::File::new(bytes);
-    let subgraphs = schema::subgraphs(&file)?;
+    let mut subgraphs = schema::subgraphs(&file)?;
+    subgraphs.iter_mut().try_for_each(|graph| dilated::fold(graph, &file))?;
     let (main, writer) = (&subgraphs[0], Writer::default());
     check_ports(main.inputs.len(), main.outputs.len())?;
-    let reverses = |kind: &str| kind.starts_with("REVERSE") || kind.starts_with("BIDIRECTIONAL");
+    let cells = unrolled::survey(main, &file)?;
     let mut translator = Translator {
         file: &file,
         subgraphs: &subgraphs,
         writer: &writer,
         variables: Variables::new(main, options.time_axis == Some(None))?,
-        reverses: main.operators.iter().any(|operator| reverses(operator.kind)),
+        unbounded: cells.unbounded,
         stack: Vec::new(),
         constants: HashMap::new(),
         values: 0,
         stored: Default::default(),
-        notes: Vec::new(),
     };
+    for (index, values) in cells.constants {
+        translator.allocate(values.len())?;
+        let constant = crate::tensor::Tensor::floats(main.tensors[index].shape.clone(), values);
+        translator.constants.insert([0, index], writer.constant(constant));
+    }
 
     let (mut inputs, mut declared, mut values) = (Vec::new(), Vec::new(), Vec::new());
     for (position, &index) in main.inputs.iter().enumerate() {
@@ -87,9 +97,23 @@ pub fn read(bytes: &[u8], path: &Path, options: &Options) -> Result<Onnx> {
 
     let mut graph = graph(&writer, inputs, outputs);
     let shapes = bind::bind(&mut graph, declared, options)?;
-    let Translator { values, stored, mut notes, .. } = translator;
-    notes.extend(stored.note());
+    let Translator { values, stored, .. } = translator;
+    let notes = stored.note().into_iter().collect();
     Ok(Onnx { graph, opset: OPSET, shapes, values, files: [path.into()].into(), variables, notes })
+}
+
+/// Where the file has the values of its `f32` constants, in order.
+pub fn float_buffers(bytes: &[u8]) -> Result<Vec<Range<usize>>> {
+    let file = flatbuffer::File::new(bytes);
+    let tensors = schema::subgraphs(&file)?.into_iter().flat_map(|graph| graph.tensors);
+    let is_float = |it: &Tensor| it.element == element::FLOAT32 && it.data.len() == 4 * it.len();
+    let place = |tensor: Tensor| {
+        let start = bytes.element_offset(tensor.data.first()?)?;
+        Some(start..start + tensor.data.len())
+    };
+    let mut buffers: Vec<_> = tensors.filter(is_float).filter_map(place).collect();
+    buffers.sort_by_key(|buffer| buffer.start);
+    Ok(buffers)
 }
 
 fn port_name(tensor: &Tensor, what: &str, position: usize) -> String {

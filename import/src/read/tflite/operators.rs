@@ -119,7 +119,11 @@ impl<'a> Translator<'a> {
             "SVDF" => self.svdf(call)?,
             _ => plain(call)?,
         };
-        Ok(vec![finish(call, y)?])
+        let is_unbounded = |output| self.stack == [0] && self.unbounded.contains(output);
+        Ok(vec![match call.operator.outputs.iter().any(is_unbounded) {
+            true => Activation::after(call)?.apply(call.writer, y),
+            false => finish(call, y)?,
+        }])
     }
 }
 
@@ -222,9 +226,9 @@ fn advice(kind: &str) -> &'static str {
         "ARG_MAX" | "ARG_MIN" | "TOPK_V2" => "Convert the scores, and pick the class in firmware",
         "FAKE_QUANT" => "Convert the model with `optimizations = [tf.lite.Optimize.DEFAULT]`",
         "STABLEHLO" => "Convert the model to `tf.lite.OpsSet.TFLITE_BUILTINS`",
-        "SPACE_TO_BATCH_ND" => {
-            "It is part of a dilated convolution, which the converter keeps whole if the model's \
-             `Input` has a `batch_size` of 1 and a fixed length"
+        "SPACE_TO_BATCH_ND" | "BATCH_TO_SPACE_ND" => {
+            "It is read only as part of a dilated convolution, with nothing but that convolution \
+             between the two. Give the model's `Input` a `batch_size` of 1 and a fixed length"
         }
         _ => {
             "Build the layer from the operators that docs/tflite.md lists, or leave it out of the \

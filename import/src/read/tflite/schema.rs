@@ -71,6 +71,17 @@ pub struct Operator<'a> {
     pub inputs: Vec<Option<usize>>,
     pub outputs: Vec<usize>,
     pub options: Table<'a>,
+    pub dilated: Option<Dilated>,
+}
+
+/// What a convolution has taken over from the operators around it.
+#[derive(Clone, Copy)]
+pub struct Dilated {
+    pub dilations: [i64; 2],
+    /// In ONNX's order.
+    pub pads: [i64; 4],
+    /// The axis that its input and its result lack, if they have only three.
+    pub added: Option<usize>,
 }
 
 impl Tensor<'_> {
@@ -126,7 +137,8 @@ pub fn subgraphs<'a>(file: &'a File<'a>) -> Result<Vec<Subgraph<'a>>> {
             let optional = |index| (index != -1).then(|| checked(index)).transpose();
             let inputs = operator.list::<i32>(1)?.into_iter().map(optional);
             let (inputs, outputs) = (inputs.collect::<Result<_>>()?, indices(operator, 2)?);
-            Ok(Operator { kind, custom, inputs, outputs, options: operator.table(4)? })
+            let options = operator.table(4)?;
+            Ok(Operator { kind, custom, inputs, outputs, options, dilated: None })
         })?;
         Ok(Subgraph { inputs: indices(graph, 1)?, outputs: indices(graph, 2)?, operators, tensors })
     })?;

@@ -18,8 +18,8 @@ pub struct Translator<'a> {
     pub subgraphs: &'a [Subgraph<'a>],
     pub writer: &'a Writer,
     pub variables: Variables<'a>,
-    /// Whether the model may run backwards in time.
-    pub reverses: bool,
+    /// The tensors of the first subgraph whose ranges are left out.
+    pub unbounded: HashSet<usize>,
     /// The subgraphs that are being translated, from the outermost.
     pub stack: Vec<usize>,
     /// The constants that have been decoded, by subgraph and tensor.
@@ -27,7 +27,6 @@ pub struct Translator<'a> {
     /// How many values they hold.
     pub values: usize,
     pub stored: Stored,
-    pub notes: Vec<String>,
 }
 
 /// An operator and the values of its inputs.
