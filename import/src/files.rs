@@ -67,7 +67,7 @@ pub fn is_generated(path: &Path) -> bool {
         && start.trim_start_matches(['\u{feff}', '/', '*', '!', '#', ' ']).starts_with(MARK)
 }
 
-fn check_places(files: &[(PathBuf, Vec<u8>)], sources: &[&PathBuf]) -> Result<()> {
+pub fn check_places(files: &[(PathBuf, Vec<u8>)], sources: &[&PathBuf]) -> Result<()> {
     for (path, _) in files {
         ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
         let is_source = |source: &&PathBuf| is_same_file(path, source).unwrap_or(false);
@@ -80,7 +80,7 @@ fn check_places(files: &[(PathBuf, Vec<u8>)], sources: &[&PathBuf]) -> Result<()
     Ok(())
 }
 
-fn holds(path: &Path, contents: &[u8]) -> bool {
+pub fn holds(path: &Path, contents: &[u8]) -> bool {
     path.metadata().is_ok_and(|old| old.is_file() && old.len() == contents.len() as u64)
         && fs::read(path).is_ok_and(|old| old == contents)
 }

@@ -46,6 +46,9 @@ mod eval;
 mod files;
 mod identity;
 mod image;
+// For the command only, and not part of the API.
+#[doc(hidden)]
+pub mod learned;
 mod limits;
 mod lower;
 mod model;

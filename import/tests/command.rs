@@ -6,6 +6,7 @@ mod common;
 mod command {
     mod arrays;
     mod csv;
+    mod export;
     mod files;
     mod options;
     mod rows;

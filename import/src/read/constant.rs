@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
 
+use prost::bytes::Bytes;
+
 use super::Reader;
 use super::proto::{self, element};
 use crate::error::{Result, quoted};
@@ -20,23 +22,8 @@ impl Reader<'_> {
             "the model has more than the limit of {} weights",
             limits::WEIGHTS
         );
-        let size = match tensor.element {
-            element::FLOAT | element::INT32 => 4,
-            element::INT64 => 8,
-            element::BOOL => 1,
-            other => bail!(
-                "its element type ({other}) is not float32 or an index. Export the model in \
-                 float32; `--int8` quantises it afterwards"
-            ),
-        };
-        let raw = match tensor.is_external {
-            true => {
-                let (path, bytes) = external(self.folder, &tensor.external, count * size)?;
-                self.files.insert(path);
-                bytes.into()
-            }
-            false => tensor.raw,
-        };
+        let (size, (raw, file)) = (element_size(&tensor)?, raw(&tensor, self.folder)?);
+        self.files.extend(file);
         let listed = tensor.floats.len() + tensor.ints32.len() + tensor.ints64.len();
         let read = if tensor.element == element::FLOAT {
             let raw = raw.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
@@ -59,6 +46,28 @@ impl Reader<'_> {
         );
         Ok(read)
     }
+}
+
+fn element_size(tensor: &proto::Tensor) -> Result<usize> {
+    Ok(match tensor.element {
+        element::FLOAT | element::INT32 => 4,
+        element::INT64 => 8,
+        element::BOOL => 1,
+        other => bail!(
+            "its element type ({other}) is not float32 or an index. Export the model in float32; \
+             `--int8` quantises it afterwards"
+        ),
+    })
+}
+
+/// The data that a tensor has as bytes, and the file in `folder` that holds them, if one does.
+pub fn raw(tensor: &proto::Tensor, folder: &Path) -> Result<(Bytes, Option<PathBuf>)> {
+    if !tensor.is_external {
+        return Ok((tensor.raw.clone(), None));
+    }
+    let len = volume(&shape_from(&tensor.dims)?)? * element_size(tensor)?;
+    let (path, bytes) = external(folder, &tensor.external, len)?;
+    Ok((bytes.into(), Some(path)))
 }
 
 /// Reads `len` bytes from the file that `entries` name, which must be inside `folder`.

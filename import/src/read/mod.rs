@@ -2,6 +2,7 @@
 
 mod bind;
 mod constant;
+mod editable;
 mod mistaken;
 mod node;
 mod proto;
@@ -12,6 +13,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use editable::Editable;
 pub use node::{Attribute, Node};
 pub use proto::element;
 pub use quantized::RUNS_IN_F32;
@@ -63,6 +65,11 @@ pub struct Graph {
 }
 
 pub fn open(path: &Path, options: &Options) -> Result<Onnx> {
+    parse(bytes(path)?, path, options).map_err(|error| error.at(path.display()))
+}
+
+/// The contents of a file that is within the limit.
+pub fn bytes(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |cause| error!("cannot read {}: {cause}", path.display());
     let metadata = path.metadata().map_err(unreadable)?;
     ensure!(metadata.is_file(), "cannot read {}: it is not a file", path.display());
@@ -72,12 +79,19 @@ pub fn open(path: &Path, options: &Options) -> Result<Onnx> {
         path.display(),
         limits::FILE_BYTES / 1_000_000
     );
-    let bytes = fs::read(path).map_err(unreadable)?;
-    let onnx = match tflite::is_one(&bytes) {
+    fs::read(path).map_err(unreadable)
+}
+
+/// The model in `bytes`, if they were the file at `path`.
+pub fn parse(bytes: Vec<u8>, path: &Path, options: &Options) -> Result<Onnx> {
+    match tflite::is_one(&bytes) {
         true => tflite::read(&bytes, path, options),
         false => mistaken::check(&bytes).and_then(|()| read(bytes, path, options)),
-    };
-    onnx.map_err(|error| error.at(path.display()))
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }
 
 fn read(bytes: Vec<u8>, path: &Path, options: &Options) -> Result<Onnx> {
@@ -96,8 +110,7 @@ fn read(bytes: Vec<u8>, path: &Path, options: &Options) -> Result<Onnx> {
         |input| declare(input).map_err(|e| e.at(format!("input {}", quoted(&input.name))));
     let declared = graph.inputs.iter().map(declare).collect::<Result<_>>()?;
 
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-    let files = BTreeSet::from([path.into()]);
+    let (folder, files) = (folder_of(path), BTreeSet::from([path.into()]));
     let mut reader = Reader { folder, values: 0, files, stored: Default::default() };
     let mut graph = reader.graph(graph)?;
     let shapes = bind::bind(&mut graph, declared, options)?;

@@ -43,7 +43,7 @@ pub struct ModelArgs {
     max_error: Option<f32>,
     /// A recording to fit int8 to. Repeat it for more, or for each of several models
     #[arg(long, value_name = "DATA", requires = "int8")]
-    pub calibrate: Vec<PathBuf>,
+    calibrate: Vec<PathBuf>,
     #[command(flatten)]
     pub data: DataArgs,
     /// Each command that needs this has its own way to ask for it.
@@ -77,6 +77,11 @@ impl ModelArgs {
             .iter()
             .for_each(|warning| eprintln!("warning: {}: {warning}", path.display()));
         Ok(model)
+    }
+
+    /// The files that these flags name.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.audio.iter().chain(&self.calibrate)
     }
 
     fn options(&self) -> Result<Options> {

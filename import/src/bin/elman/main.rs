@@ -1,6 +1,7 @@
 //! The `elman` command.
 
 mod args;
+mod export;
 mod import;
 mod learning;
 mod pack;
@@ -22,11 +23,13 @@ enum Command {
     Run(run::Run),
     Profile(profile::Profile),
     Pack(pack::Pack),
+    Export(export::Export),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Import(import) => import.run(),
+        Command::Export(export) => export.run(),
         Command::Run(run) => run.run(),
         Command::Profile(profile) => profile.run(),
         Command::Pack(pack) => pack.run(),

@@ -69,7 +69,7 @@ impl Pack {
         if !path.is_file() {
             return Ok(());
         }
-        let mut inputs = model.files().iter().chain(&self.reading.calibrate).chain(&self.firmware);
+        let mut inputs = model.files().iter().chain(self.reading.files()).chain(&self.firmware);
         ensure!(
             !inputs.any(|input| is_same_file(input, path).unwrap_or(false)),
             "will not write over the input {}",

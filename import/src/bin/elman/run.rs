@@ -19,7 +19,8 @@ use self::expect::Comparison;
 use self::results::{Output, Results};
 use self::steps::Plan;
 use self::write::Format;
-use crate::{ModelArgs, note};
+use crate::learning::LearningArgs;
+use crate::{ModelArgs, export, note};
 
 /// Run a model on this computer, and write its output or compare it with the framework's
 #[derive(Args)]
@@ -41,8 +42,13 @@ pub struct Run {
     #[arg(long, value_name = "ERROR", default_value = "1e-4", requires = "expect", value_parser = tolerance)]
     tolerance: f32,
     /// Take the weights from this image, which `elman pack` wrote
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["checkpoint", "trainable"])]
     image: Option<PathBuf>,
+    /// Run with the weights that a device has learned: its checkpoint, or a raw dump of its slots
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    learning: LearningArgs,
     #[command(flatten)]
     reading: ModelArgs,
 }
@@ -55,8 +61,9 @@ fn tolerance(text: &str) -> Result<f32, &'static str> {
 impl Run {
     pub fn run(mut self) -> Result<()> {
         self.reading.updatable = self.image.is_some();
-        let model = self.reading.open(&self.model, 0, 1)?;
+        let model = self.learning.apply(self.reading.open(&self.model, 0, 1)?)?;
         let model = self.image.as_deref().into_iter().try_fold(model, crate::pack::with_image)?;
+        let model = self.checkpoint.iter().try_fold(model, |it, path| export::load(it, path))?;
         self.spare_inputs(&model)?;
         let mut recording = self.open(&model)?;
         recording.take_notes().iter().for_each(note);
@@ -124,8 +131,8 @@ impl Run {
         let handle = |path: &Path| path.is_file().then(|| Handle::from_path(path).ok()).flatten();
         let Some(output) = &self.output else { return Ok(()) };
         let Some(target) = handle(output) else { return Ok(()) };
-        let paths = model.files().iter().chain(&self.reading.calibrate).chain(&self.expect);
-        let paths = paths.chain([&self.data]).chain(&self.image);
+        let paths = model.files().iter().chain(self.reading.files()).chain(&self.expect);
+        let paths = paths.chain(&self.checkpoint).chain(&self.image).chain([&self.data]);
         let mut inputs = paths.filter_map(|path| handle(path)).chain(Handle::stdin());
         ensure!(
             !inputs.any(|input| input == target),
