@@ -9,6 +9,7 @@ mod command {
     mod export;
     mod files;
     mod options;
+    mod pack;
     mod rows;
     mod sound;
 }

@@ -1,6 +1,7 @@
 //! Images of retrained models: packed for each core, and run on this computer, as Rust and as C.
 //!
 //! `cargo xtask update` runs them on the Cortex-M cores.
+#![cfg(feature = "audio")]
 
 mod common;
 
@@ -8,11 +9,12 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use common::firmware::{Crate, input, outputs, scratch, update};
+use common::c::Library;
+use common::firmware::{Crate, execute, input, outputs, scratch, update};
 use common::protobuf::{self, Field};
 use common::sample::{Frames, Sample, stream};
-use common::{Faults, compare, is_paced, pass_rule, require};
-use elman_import::{Core, Model};
+use common::{Faults, WATCH_MODEL, compare, is_paced, pass_rule, require, width};
+use elman_import::{Audio, Core, Model, Options};
 
 const CORES: [Core; 5] = [Core::M0, Core::M4, Core::M55, Core::Host, Core::Portable];
 
@@ -25,10 +27,11 @@ enum Form {
     Calibrated,
 }
 
-/// Between them they have each kind of field.
-const SAMPLES: [(&str, Form); 12] = [
-    ("models/legacy_mixed_cells", Form::F32),
-    ("exports/legacy_learned_state", Form::F32),
+/// Between them these have each kind of field.
+const FILES: [(&str, Form); 3] =
+    [("floats", Form::F32), ("floats", Form::Calibrated), ("integers", Form::Calibrated)];
+
+const SAMPLES: [(&str, Form); 10] = [
     ("exports/keras3_layer_norm", Form::F32),
     ("exports/legacy_two_inputs", Form::F32),
     ("operators/cell_activations", Form::F32),
@@ -72,41 +75,86 @@ fn retrain(file: &[u8]) -> Vec<u8> {
 }
 
 impl Pair {
-    fn new(sample: &Sample, form: Form) -> Result<Self, String> {
-        let folder = tempfile::tempdir().unwrap();
-        let paths = [sample.folder.join("model.onnx"), folder.path().join("model.onnx")];
-        fs::write(&paths[1], retrain(&fs::read(&paths[0]).unwrap())).unwrap();
-        let open = |path| sample.options().updatable(true).open(path).map_err(|e| e.to_string());
-        let (shipped, retrained) = (open(&paths[0])?, open(&paths[1])?);
-        let steps = sample.runs(&shipped)?.pop().unwrap().steps;
+    /// The two are calibrated on `steps`, scaled differently.
+    fn new(name: &str, [shipped, retrained]: [Model; 2], steps: Vec<Vec<f32>>, form: Form) -> Self {
         let quantize = |model: Model, gain: f32, offset: f32| {
             let scaled = |step: &Vec<f32>| step.iter().map(|x| x * gain + offset).collect();
             let rows: Vec<Vec<f32>> = steps.iter().map(scaled).collect();
             let recordings = if form == Form::Calibrated { &[rows][..] } else { &[] };
             match form {
-                Form::F32 => Ok(model),
-                _ => {
-                    model.quantize_with(recordings, &Default::default()).map_err(|e| e.to_string())
-                }
+                Form::F32 => model,
+                _ => model.quantize_with(recordings, &Default::default()).unwrap(),
             }
         };
-        let (shipped, retrained) = (quantize(shipped, 1.0, 0.0)?, quantize(retrained, 1.5, 0.3)?);
-        Ok(Self {
-            name: format!("{}_{form:?}", sample.name).to_lowercase(),
-            shipped,
-            retrained,
-            steps,
-        })
+        let (shipped, retrained) = (quantize(shipped, 1.0, 0.0), quantize(retrained, 1.5, 0.3));
+        Self { name: format!("{name}_{form:?}").to_lowercase(), shipped, retrained, steps }
+    }
+
+    fn of_sample(folder: &str, form: Form) -> Self {
+        let (sample, other) =
+            (Sample::new(Path::new("tests").join(folder)), tempfile::tempdir().unwrap());
+        let paths = [sample.folder.join("model.onnx"), other.path().join("model.onnx")];
+        fs::write(&paths[1], retrain(&fs::read(&paths[0]).unwrap())).unwrap();
+        let models = paths.map(|path| sample.options().updatable(true).open(path).unwrap());
+        let steps = sample.runs(&models[0]).unwrap().pop().unwrap().steps;
+        Self::new(&sample.name, models, steps, form)
+    }
+
+    fn of_files(name: &str, form: Form) -> Self {
+        let models = both(name);
+        let steps =
+            noise(24 * width(&models[0])).chunks(width(&models[0])).map(Vec::from).collect();
+        Self::new(name, models, steps, form)
     }
 }
 
+/// A model of `tests/images`, with each set of weights.
+fn both(name: &str) -> [Model; 2] {
+    let open = |end| Options::new().updatable(true).open(format!("tests/images/{name}{end}.onnx"));
+    ["", "_retrained"].map(|end| open(end).unwrap())
+}
+
+fn noise(len: usize) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..len).map(|_| random.f32() - 0.5).collect()
+}
+
 static PAIRS: LazyLock<Vec<Pair>> = LazyLock::new(|| {
-    let pair = |(folder, form)| {
-        let sample = Sample::new(Path::new("tests").join(folder));
-        Pair::new(&sample, form).unwrap_or_else(|fault| panic!("{folder}: {fault}"))
-    };
-    SAMPLES.map(pair).into()
+    let files = FILES.map(|(name, form)| Pair::of_files(name, form));
+    SAMPLES.map(|(folder, form)| Pair::of_sample(folder, form)).into_iter().chain(files).collect()
 });
+
+/// A model behind each front end. The retrained ones standardise their features differently.
+static LISTENERS: LazyLock<[[Model; 2]; 2]> = LazyLock::new(|| {
+    let with = |model: Model, settings: String| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, settings.replace("; ", "\n")).unwrap();
+        model.with_audio(Audio::open(&file).unwrap()).unwrap()
+    };
+    let float = |(model, std)| {
+        with(model, format!("preset = 'kaldi'; coefficients = 8; mean = 2; std = {std}"))
+    };
+    let integer = |(model, std)| {
+        let model =
+            with(model, format!("preset = 'tflite-micro'; bands = 6; mean = {std}; std = {std}"));
+        let rows = model.audio_features().unwrap().push(&noise(SOUND));
+        model.quantize(&rows, None).unwrap()
+    };
+    let [shipped, retrained] = both("integers");
+    let cells = Pair::of_sample("models/legacy_lstm2_state", Form::F32);
+    [
+        [(shipped, 30), (retrained, 50)].map(float),
+        [(cells.shipped, 200), (cells.retrained, 300)].map(integer),
+    ]
+});
+
+/// Samples in the recording that they hear.
+const SOUND: usize = 4000;
+
+fn hear(model: &Model) -> Frames {
+    let mut stream = model.audio_stream().unwrap();
+    [stream.push(&noise(SOUND)).unwrap(), stream.finish().unwrap()].concat()
+}
 
 fn same(got: &Frames, want: &Frames, allowed: impl Fn(f32) -> f32) -> Result<(), String> {
     compare(&got.concat(), &want.concat(), allowed)
@@ -147,8 +195,10 @@ fn native() -> Core {
     if has_simd { Core::Host } else { Core::Portable }
 }
 
-/// An expression for the bytes of a file, aligned for any model.
-fn aligned(path: &Path) -> String {
+/// An expression for the bytes of an image of `model`, aligned as any model needs.
+fn aligned(name: &str, model: &Model) -> String {
+    let path = scratch("updates").join(format!("{name}.image"));
+    update(&path, model.pack(native()).unwrap());
     format!(
         "{{ #[repr(align(64))] struct Aligned<T: ?Sized>(T);
         static BYTES: &Aligned<[u8]> = &Aligned(*include_bytes!({path:?})); &BYTES.0 }}"
@@ -159,10 +209,8 @@ fn aligned(path: &Path) -> String {
 fn generated_rust_runs_the_image_where_it_lies() {
     let mut compiled = Crate::new("updates");
     for Pair { name, shipped, retrained, .. } in PAIRS.iter() {
-        let path = scratch("updates").join(format!("{name}.image"));
-        update(&path, retrained.pack(native()).unwrap());
         compiled.library_module(name, shipped);
-        let (image, input, outputs) = (aligned(&path), input(shipped), outputs(shipped));
+        let (image, input, outputs) = (aligned(name, retrained), input(shipped), outputs(shipped));
         let frame = format!("let output = model.output(&state); print(&[{outputs}]);");
         let (after_a_step, at_the_end) = match is_paced(shipped) {
             true => {
@@ -189,11 +237,83 @@ fn generated_rust_runs_the_image_where_it_lies() {
         );
         compiled.program(name, name, &program);
     }
+    let listeners = || ["float_listener", "integer_listener"].into_iter().zip(LISTENERS.iter());
+    for (name, [shipped, retrained]) in listeners() {
+        compiled.library_module(name, shipped);
+        let mut program = format!(
+            "let model: &Model = elman::image::open({}).unwrap();
+            let (mut audio, mut chunk) = (Audio::new(model), &values[..]);
+            while let Some(result) = audio.next(model, &mut chunk) {{ print(&[&result]); }}
+            while let Some(result) = audio.finish(model) {{ print(&[&result]); }}",
+            aligned(name, retrained)
+        );
+        if name == "integer_listener" {
+            program += "let (mut twin, mut chunk, mut again) = (Audio::new(model), &values[..], &values[..]);
+                while let Some([integer]) = audio.next_integer(model, &mut chunk) {
+                    let [float] = twin.next(model, &mut again).unwrap();
+                    assert!((model.output_range().quantize(float) - integer).abs() < 32);
+                }";
+        }
+        compiled.program(name, name, &program);
+    }
     compiled.build();
     let mut faults = Faults::default();
+    for (name, [_, retrained]) in listeners() {
+        faults.check(name, same(&compiled.run(name, &noise(SOUND)), &hear(retrained), pass_rule));
+    }
     for Pair { name, retrained, steps, .. } in PAIRS.iter() {
         let (got, want) = (compiled.run(name, &steps.concat()), stream(retrained, steps).unwrap());
         faults.check(name, same(&got, &want, pass_rule));
     }
     faults.assert_none();
+}
+
+#[test]
+fn an_image_brings_the_front_ends_mean_and_scale() {
+    let [shipped, retrained] = &LISTENERS[0];
+    let updated = shipped.clone().with_image(&retrained.pack(Core::M4).unwrap()).unwrap();
+    assert_eq!(hear(&updated), hear(retrained));
+}
+
+#[test]
+fn c_downloads_an_image_through_power_cuts_and_runs_it() {
+    let pair = |name: &str| PAIRS.iter().find(|pair| pair.name == name).unwrap();
+    let Pair { shipped, retrained, steps, .. } = pair("legacy_watch_gru_calibrated");
+    let (other, learner) = (pair("legacy_two_inputs_f32"), Model::open(WATCH_MODEL).unwrap());
+    let learner = learner.trainable(Some(1), None).unwrap();
+    let mut library = Library::new("c_updates");
+    // The others show that each kind of interface compiles, and that they can share a library.
+    for (name, model) in [
+        ("shipped", shipped),
+        ("image", &other.shipped),
+        ("listener", &LISTENERS[1][0]),
+        ("learner", &learner),
+    ] {
+        library.include(name, model);
+    }
+    for (name, model, core) in [
+        ("IMAGE", retrained, native()),
+        ("FOREIGN", &other.retrained, native()),
+        ("OTHER_CORE", retrained, Core::M4),
+    ] {
+        let bytes = format!("{:?}", model.pack(core).unwrap());
+        library.source(&format!(
+            "static const uint8_t {name}[] = {{{}}};\n",
+            bytes.trim_matches(['[', ']'])
+        ));
+    }
+    library.source(include_str!("updates.c"));
+    library.program("update", "update_and_run();");
+    let printed = execute(&library.build(), "update", &steps.concat()).unwrap();
+
+    let [min, max, frames @ ..] = &printed[..] else { panic!("it printed too little") };
+    same(&frames.into(), &stream(retrained, steps).unwrap(), pass_rule).unwrap();
+    let report = retrained.to_string();
+    for input in 0..3 {
+        let ends = report.split_once(&format!("of input {}: ", input + 1)).unwrap().1;
+        let ends: Vec<f32> =
+            ends.lines().next().unwrap().split(" to ").map(|end| end.parse().unwrap()).collect();
+        compare(&[min[input], max[input]], &ends, pass_rule).unwrap();
+    }
+    assert!(min[3..].iter().zip(&max[3..]).all(|(min, max)| min < max));
 }

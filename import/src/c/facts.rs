@@ -14,6 +14,8 @@ pub struct Facts {
     /// How many values `State::read` gives.
     pub state_values: usize,
     pub int8: Option<Ranges>,
+    /// If it is updatable.
+    pub image_id: Option<u32>,
 }
 
 /// What -32768 and 32768 stand for, in each value that the integer functions take and give.
@@ -24,7 +26,6 @@ pub struct Ranges {
 
 impl Facts {
     pub fn of(model: &Model) -> Result<Self> {
-        ensure!(!model.updatable, "an updatable model has no C interface. Import it as Rust");
         let program = &model.compiled.program;
         let ends = |ports: &[Port]| {
             let lanes = ports.iter().flat_map(|port| &port.lanes);
@@ -43,6 +44,7 @@ impl Facts {
             scratch_bytes: model.scratch_bytes(),
             state_values: model.state_values(),
             int8,
+            image_id: model.updatable.then(|| model.image_id()).transpose()?,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod audio;
 pub mod learning;
+pub mod updates;
 
 use super::facts::Facts;
 use crate::emit::names::comment;
@@ -47,6 +48,7 @@ enum Access {
 }
 
 const BOOL: [&str; 2] = ["bool", "bool"];
+const STATUS: [&str; 2] = ["elman_status", "Status"];
 
 /// The functions of `model`, whose module in Rust and prefix in C is `m`.
 pub fn functions(m: &str, model: &Model, facts: &Facts) -> Vec<Function> {
@@ -54,8 +56,14 @@ pub fn functions(m: &str, model: &Model, facts: &Facts) -> Vec<Function> {
 
     let (inputs, outputs) = (model.inputs(), model.outputs());
     let function = |name: &str, doc: &str| Function::new(m, name, doc);
-    let on_state =
-        |name: &str, doc: &str, access| function(name, doc).takes("state", Kind::State, access);
+    let on_state = |name: &str, doc: &str, access| {
+        function(name, doc).takes_weights(model).takes("state", Kind::State, access)
+    };
+    // The weights, and how they are given to `State` alone or after another argument.
+    let (weights, alone, after) = match model.updatable {
+        true => ("model".to_owned(), "model", ", model"),
+        false => (format!("{m}::MODEL"), "", ""),
+    };
 
     // Several inputs or outputs are a struct in Rust, and a parameter each in C.
     let input = match &inputs[..] {
@@ -68,33 +76,34 @@ pub fn functions(m: &str, model: &Model, facts: &Facts) -> Vec<Function> {
     let give = |result: String| give(&outputs, &result);
     let mut functions = vec![
         on_state("reset", "Starts a stream. Call it before the first step.", Write)
-            .runs([format!("state.write({m}::State::new());")]),
+            .runs([format!("state.write({m}::State::new({alone}));")]),
         on_state("step", "Takes one step.", Update)
             .takes_ports("input", &inputs, Read)
-            .runs([format!("{m}::MODEL.step({input}, state);")]),
+            .runs([format!("{weights}.step({input}, state);")]),
         on_state("output", "The output for the steps so far.", Read)
             .takes_ports("output", &outputs, Write)
-            .runs(give(format!("{m}::MODEL.output(state)"))),
+            .runs(give(format!("{weights}.output(state)"))),
         on_state("step_with", "Takes one step, and works in `scratch`, not on the stack.", Update)
             .takes_ports("input", &inputs, Read)
             .takes("scratch", Kind::Scratch, Update)
-            .runs([format!("{m}::MODEL.step_with({input}, state, scratch);")]),
+            .runs([format!("{weights}.step_with({input}, state, scratch);")]),
         on_state("output_with", "The output, worked out in `scratch`, not on the stack.", Read)
             .takes_ports("output", &outputs, Write)
             .takes("scratch", Kind::Scratch, Update)
-            .runs(give(format!("{m}::MODEL.output_with(state, scratch)"))),
+            .runs(give(format!("{weights}.output_with(state, scratch)"))),
     ];
 
     if model.is_timed() {
         let flush = "Takes a step after the input's end, for the outputs that were waiting for later \
                      steps.\n * False when none is left. Reset the state before the next input.";
         functions.extend([
-            on_state("ready", "Whether the last step or flush brought a new output.", Read)
+            function("ready", "Whether the last step or flush brought a new output.")
+                .takes("state", Kind::State, Read)
                 .returns(BOOL, format!("{m}::State::ready(state)")),
-            on_state("flush", flush, Update).returns(BOOL, format!("{m}::MODEL.flush(state)")),
+            on_state("flush", flush, Update).returns(BOOL, format!("{weights}.flush(state)")),
             on_state("flush_with", "The same, in `scratch` and not on the stack.", Update)
                 .takes("scratch", Kind::Scratch, Update)
-                .returns(BOOL, format!("{m}::MODEL.flush_with(state, scratch)")),
+                .returns(BOOL, format!("{weights}.flush_with(state, scratch)")),
         ]);
     }
 
@@ -102,14 +111,14 @@ pub fn functions(m: &str, model: &Model, facts: &Facts) -> Vec<Function> {
         functions.extend([
             on_state("step_integer", "Takes one step, with no floats.", Update)
                 .takes("input", Kind::Integers(ranges.inputs.len()), Read)
-                .runs([format!("{m}::MODEL.step_integer(input, state);")]),
+                .runs([format!("{weights}.step_integer(input, state);")]),
             on_state(
                 "output_integer",
                 "The output with no floats, before any final softmax.",
                 Read,
             )
             .takes("output", Kind::Integers(ranges.outputs.len()), Write)
-            .runs([format!("output.write({m}::MODEL.output_integer(state));")]),
+            .runs([format!("output.write({weights}.output_integer(state));")]),
         ]);
     }
 
@@ -118,10 +127,10 @@ pub fn functions(m: &str, model: &Model, facts: &Facts) -> Vec<Function> {
         [
             on_state(get, &format!("Gives {what}."), Read)
                 .takes("values", Kind::Floats(len), Write)
-                .runs([format!("values.write({m}::State::{getter}(state));")]),
+                .runs([format!("values.write({m}::State::{getter}(state{after}));")]),
             on_state(set, &format!("Sets {what}."), Update)
                 .takes("values", Kind::Floats(len), Read)
-                .runs([format!("{m}::State::{setter}(state, values);")]),
+                .runs([format!("{m}::State::{setter}(state{after}, values);")]),
         ]
     };
     // C has no empty arrays.
@@ -138,13 +147,16 @@ pub fn functions(m: &str, model: &Model, facts: &Facts) -> Vec<Function> {
     }
 
     let doc = "Whether the model gives here the answer that it gave when it was imported.";
+    let self_test =
+        if model.updatable { "model.self_test()".into() } else { format!("{m}::self_test()") };
     functions.extend([
-        function("self_test", doc).returns(BOOL, format!("{m}::self_test()")),
+        function("self_test", doc).takes_weights(model).returns(BOOL, self_test),
         function("flash_bytes", "Flash that the weights take.")
             .returns(["uint32_t", "u32"], format!("{m}::FLASH_BYTES as u32")),
     ]);
     functions.extend(model.audio().into_iter().flat_map(|audio| audio::functions(m, model, audio)));
     functions.extend(learning::Learning::of(m, model).iter().flat_map(|it| it.functions(&input)));
+    functions.extend(model.updatable.then(|| updates::functions(m, model)).into_iter().flatten());
     functions
 }
 
@@ -169,6 +181,24 @@ impl Function {
     fn takes(mut self, name: &str, kind: Kind, access: Access) -> Self {
         self.parameters.push(Parameter { name: name.into(), kind, access });
         self
+    }
+
+    /// Adds a parameter, with its types in C and in Rust. `@` stands for the model's name.
+    fn takes_a(self, name: &str, c: &'static str, rust: &'static str) -> Self {
+        self.takes(name, Kind::Spelled([c, rust]), Access::Read)
+    }
+
+    fn reads_model(self) -> Self {
+        self.takes_a("model", "const @_model *", "&@::Model")
+    }
+
+    /// Adds the weights, if `model` is one that has them as a parameter.
+    fn takes_weights(self, model: &Model) -> Self {
+        if model.updatable { self.reads_model() } else { self }
+    }
+
+    fn takes_flash(self) -> Self {
+        self.takes_a("flash", "const elman_flash *", "&Flash")
     }
 
     /// A lone port's parameter is called `what`.
@@ -211,6 +241,7 @@ impl Function {
         };
         let parameters = self.parameters.iter().map(parameter).collect::<Vec<_>>().join(", ");
         let result = self.result.map_or(String::new(), |[_, rust]| format!(" -> {rust}"));
+        let result = result.replace('@', model);
         let body: String = self.body.iter().map(|line| format!("        {line}\n")).collect();
         format!("    fn {}({parameters}){result} {{\n{body}    }}\n", self.name)
     }
@@ -232,6 +263,8 @@ impl Function {
         };
         let parameters = self.parameters.iter().map(parameter).collect::<Vec<_>>().join(", ");
         let parameters = if parameters.is_empty() { "void" } else { &parameters };
-        format!("{} {}({parameters});", self.result.map_or("void", |[c, _]| c), self.name)
+        let result = self.result.map_or("void", |[c, _]| c).replace('@', model);
+        let space = if result.ends_with('*') { "" } else { " " };
+        format!("{result}{space}{}({parameters});", self.name)
     }
 }

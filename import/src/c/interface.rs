@@ -1,7 +1,7 @@
 //! One model as C sees it: its header, and the Rust behind that.
 
 use super::facts::{Facts, Ranges};
-use super::functions::{Function, functions, learning::Learning};
+use super::functions::{Function, functions, learning::Learning, updates};
 use crate::emit::MARK;
 use crate::emit::names::comment;
 use crate::error::Result;
@@ -80,7 +80,8 @@ impl<'a> Interface<'a> {
 
         let mut constants: Vec<_> =
             sizes.into_iter().map(|(name, size)| (name, size.to_string())).collect();
-        if let Some(Ranges { inputs, outputs }) = &self.facts.int8 {
+        constants.extend(self.facts.image_id.map(|id| ("IMAGE_ID".into(), format!("{id:#010x}u"))));
+        if let (Some(Ranges { inputs, outputs }), None) = (&self.facts.int8, self.facts.image_id) {
             for (what, ranges) in [("INPUT", inputs), ("OUTPUT", outputs)] {
                 for (end, name) in ["MIN", "MAX"].into_iter().enumerate() {
                     let values: Vec<_> =
@@ -126,6 +127,7 @@ impl<'a> Interface<'a> {
         functions
             .chain(constants)
             .chain(learning)
+            .chain(self.facts.image_id.map(|_| format!("{}_model", self.name)))
             .chain(self.structs().map(|it| it.c_name(self.name)))
     }
 
@@ -154,11 +156,12 @@ impl<'a> Interface<'a> {
         let declare =
             |function: &Function| format!("\n/* {} */\n{}\n", function.doc, function.c(name));
         let ranges = match self.facts.int8 {
-            Some(_) => {
+            Some(_) if self.facts.image_id.is_none() => {
                 "\n * _MIN and _MAX are what -32768 and 32768 stand for, value by value, in the integer functions."
             }
-            None => "",
+            _ => "",
         };
+        let has_flash = self.learning.is_some() || self.facts.image_id.is_some();
         format!(
             r#"/* {MARK} from {file}.
  * No pointer may be null, and no two may overlap. The functions keep nothing of their own, so
@@ -186,7 +189,9 @@ extern "C" {{
             structs = self
                 .structs()
                 .map(|it| it.typedef(name))
+                .chain(has_flash.then(|| include_str!("template/flash.h").into()))
                 .chain(self.learning.iter().map(Learning::types))
+                .chain(self.facts.image_id.map(|_| updates::types(name)))
                 .collect::<String>(),
             functions = self.functions.iter().map(declare).collect::<String>(),
         )

@@ -103,9 +103,14 @@ impl<'a> CLibrary<'a> {
         let (mut files, mut names) = (Vec::new(), HashSet::new());
         let (mut library, mut exports) =
             (include_str!("template/lib.rs").to_owned(), String::new());
-        if self.models.iter().any(|(_, model)| model.training.is_some()) {
-            library += functions::learning::SHARED;
-        }
+        let learns = self.models.iter().any(|(_, model)| model.training.is_some());
+        let updates = self.models.iter().any(|(_, model)| model.updatable);
+        let shared = [
+            (learns || updates, include_str!("template/flash.rs")),
+            (learns, functions::learning::SHARED),
+            (updates, functions::updates::SHARED),
+        ];
+        library.extend(shared.into_iter().filter_map(|(is_used, code)| is_used.then_some(code)));
         for (name, model) in &self.models {
             let module = model.rust_files(&folder.join(format!("src/{name}.rs")))?;
             let interface =

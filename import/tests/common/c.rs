@@ -53,10 +53,15 @@ impl<'a> Library<'a> {
         Self { name, models, functions: PRELUDE.into(), calls: String::new() }
     }
 
-    /// Adds `model`, and a program that does what that of [`super::firmware::Crate::model`] does.
-    pub fn model(&mut self, name: &str, model: &'a Model) {
+    /// Adds `model`, with no program.
+    pub fn include(&mut self, name: &str, model: &'a Model) {
         self.models = self.models.clone().model(name, model);
         self.functions += &format!("#include \"{name}.h\"\n");
+    }
+
+    /// Adds `model`, and a program that does what that of [`super::firmware::Crate::model`] does.
+    pub fn model(&mut self, name: &str, model: &'a Model) {
+        self.include(name, model);
         let (upper, states) = (name.to_uppercase(), model.states());
         let [output_len, state_len] =
             [&model.outputs(), &states].map(|ports| ports.iter().map(Port::size).sum::<usize>());
@@ -95,6 +100,11 @@ impl<'a> Library<'a> {
             {at_the_end}"
         );
         self.program(name, &body);
+    }
+
+    /// Adds functions for the programs to call.
+    pub fn source(&mut self, code: &str) {
+        self.functions += code;
     }
 
     /// Adds a program, which may use the models added so far.

@@ -1,14 +1,12 @@
 //! What a trainable model adds for C: its weights in RAM, a trainer, optimizers and checkpoints.
 
 use super::Access::{Read, Update, Write};
-use super::{BOOL, Function, Kind, give};
+use super::{BOOL, Function, Kind, STATUS, give};
 use crate::Model;
 use crate::passes::differentiate::{Target, Training};
 
 /// The Rust that all trainable models of a library share.
 pub const SHARED: &str = include_str!("../template/learning.rs");
-
-const STATUS: [&str; 2] = ["elman_status", "Status"];
 
 /// The unit in which C's flash is written.
 const WRITE_BYTES: usize = 512;
@@ -29,15 +27,6 @@ pub struct Learning<'a> {
 }
 
 impl Function {
-    /// Adds a parameter, with its types in C and in Rust. `@` stands for the model's name.
-    fn takes_a(self, name: &str, c: &'static str, rust: &'static str) -> Self {
-        self.takes(name, Kind::Spelled([c, rust]), Read)
-    }
-
-    fn reads_model(self) -> Self {
-        self.takes_a("model", "const @_model *", "&@::Model")
-    }
-
     fn changes_model(self) -> Self {
         self.takes_a("model", "@_model *", "&mut @::Model")
     }
@@ -270,8 +259,7 @@ impl<'a> Learning<'a> {
     }
 
     fn checkpoints(&self) -> Vec<Function> {
-        let with_flash =
-            |function: Function| function.takes_a("flash", "const elman_flash *", "&Flash");
+        let with_flash = Function::takes_flash;
         let on_slots =
             |work: &str| format!("flash.with::<{}>(|slots, flash| {work})", self.slot_bytes());
         let load = "Loads the latest checkpoint that is whole. After ELMAN_FLASH_FAULT the model may be part\n \
