@@ -30,6 +30,7 @@ fn files_that_are_not_onnx() {
         refused(import(&whole[..len]), "cut short");
     }
     refused(Model::open("tests"), "not a file");
+    refused(Model::open("lost.onnx"), "cannot read lost.onnx");
 }
 
 #[test]
@@ -37,6 +38,8 @@ fn other_domains_and_element_types() {
     let foreign = node("Gelu", "x", "y").bytes(3, "fused").bytes(7, "com.microsoft");
     refused(sequence().node(foreign).import(), "com.microsoft.Gelu node `fused`");
     refused(sequence().tensor(tensor("k", 10, &[1])).op("Mul", "x k", "y").import(), "float32");
+    let doubles = message().typed_input("x", 11, Some(&[1, 3])).output("y");
+    refused(doubles.op("Relu", "x", "y").import(), "input `x`: it is not a float32 tensor");
     let twice = sequence().weights("k", &[3]).weights("k", &[3]);
     refused(twice.op("Mul", "x k", "y").import(), "two tensors are named `k`");
     refused(sequence().bytes(15, message()).op("Relu", "x", "y").import(), "sparse weights");
@@ -80,6 +83,8 @@ fn absurd_sizes() {
     refused(weights(&[1 << 32, 1 << 32]), "limit");
     refused(weights(&[0, 1 << 62]), "limit");
     refused(weights(&[5000, 5000]), "does not fit its shape");
+    let beside = sequence().weights("first", &[3]).tensor(tensor("k", 1, &[32_000_000]));
+    refused(beside.op("Mul", "x k", "y").import(), "limit of 32000000 weights");
     let filled = |shape: &[i64]| {
         sequence().ints("s", shape).op("ConstantOfShape", "s", "k").op("Mul", "x k", "y").import()
     };
@@ -132,6 +137,15 @@ fn external_data() {
     let mut stream = model.stream().unwrap();
     stream.step(&[2.0; 3]).unwrap();
     assert_eq!(stream.output().unwrap(), [2.0, 4.0, 6.0]);
+
+    let elsewhere = |element| tensor("k", element, &[3]).int(14, 1);
+    let entry = |key, value| message().bytes(1, key).bytes(2, value);
+    let scaled = |k| sequence().tensor(k).op("Mul", "x k", "y").import();
+    refused(scaled(elsewhere(1)), "its external data names no file");
+    let itself = elsewhere(1).bytes(13, entry("location", "model.onnx"));
+    refused(scaled(itself.bytes(13, entry("length", "8"))), "length of its external data");
+    let quantised = sequence().tensor(elsewhere(3)).op("DequantizeLinear", "k x", "y");
+    refused(quantised.import(), "quantised weights are in another file");
 
     refused(open("lost", "0"), "cannot read its external data `lost`");
     refused(open("sub/data", "8"), "too short");

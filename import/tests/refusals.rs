@@ -2,6 +2,10 @@
 
 mod common;
 
+mod refusals {
+    mod tflite;
+}
+
 use std::fs;
 
 use common::notation::Request;

@@ -11,18 +11,11 @@ use std::{env, fs, panic};
 use common::onnx::{Message, import, message, node, tensor};
 use common::tflite::Field::{Byte, Floats, Int, Longs, Table};
 use common::tflite::{File, Graph};
-use common::{Faults, assert_close, require};
+use common::{Faults, assert_close};
 use elman_import::{Model, Options};
 use fastrand::Rng;
 
-const ADD: i32 = 0;
 const FULLY_CONNECTED: i32 = 9;
-const TANH: i32 = 28;
-const ARG_MAX: i32 = 56;
-const WHILE: i32 = 119;
-const CALL_ONCE: i32 = 129;
-const VAR_HANDLE: i32 = 142;
-const READ_VARIABLE: i32 = 143;
 
 fn path(name: &str) -> String {
     format!("tests/tflite/{name}/model.tflite")
@@ -32,71 +25,6 @@ fn step(model: &Model, input: &[f32]) -> Vec<f32> {
     let mut stream = model.stream().unwrap();
     stream.step(input).unwrap();
     stream.output().unwrap()
-}
-
-/// A graph from tensor 0 to tensor 1, both of two values.
-fn graph() -> Graph {
-    Graph::default().tensor(&[1, 2], []).tensor(&[1, 2], []).ports(&[0], &[1])
-}
-
-#[test]
-fn bad_files_are_refused_with_their_cause() {
-    let file = |graph: Graph| File::new([graph]);
-    let tanh = || graph().op(TANH, &[0], &[1], []);
-    let weighted = |fields: Vec<_>, data: &[u8]| {
-        let graph = graph().tensor(&[1, 2], fields).op(ADD, &[0, 2], &[1], []);
-        file(graph).buffer(data)
-    };
-    let repeats = |body| graph().op(WHILE, &[0], &[1], [(0, Int(body)), (1, Int(body))]);
-    let calls = |next| Graph::default().op(CALL_ONCE, &[], &[], [(0, Int(next))]);
-    // Each subgraph calls the next one many times.
-    let wide = |next| (0..30).fold(calls(next), |g, _| g.op(CALL_ONCE, &[], &[], [(0, Int(next))]));
-    let first = || tanh().op(CALL_ONCE, &[], &[], [(0, Int(1))]);
-    let unread = graph().tensor(&[], []).op(VAR_HANDLE, &[], &[2], []);
-    let scales = |scales: &[f32]| {
-        let grid = vec![(2, Floats(scales.into())), (3, Longs(vec![0])), (6, Int(1))];
-        weighted(vec![(1, Byte(9)), (2, Int(1)), (4, Table(grid))], &[1, 2])
-    };
-    let cases = [
-        (file(graph().custom("FlexErf")), "`FlexErf` is a Flex operator"),
-        (file(graph().custom("FlexErf")), "OpsSet.TFLITE_BUILTINS"),
-        (file(graph().custom("FlexTensorListReserve")), "`batch_size` of 1"),
-        (file(graph().custom("SignalRfft")), "`SignalRfft` is a custom operator"),
-        (file(graph().op(ARG_MAX, &[0], &[1], [])), "ARG_MAX operator"),
-        (file(graph().op(TANH, &[7], &[1], [])), "tensor 7 of 2"),
-        (file(graph().op(TANH, &[1], &[1], [])), "has a cycle"),
-        (file(graph().op(TANH, &[0], &[1, 1], [])), "wrong number of outputs"),
-        (file(graph().op(FULLY_CONNECTED, &[0], &[1], [])), "input 1 is missing"),
-        (file(graph().op(ADD, &[0, 0], &[1], [(0, Byte(5))])), "fused activation (5)"),
-        (file(tanh().ports(&[], &[1])), "it has 0 inputs"),
-        (file(tanh().tensor(&[1 << 30, 1 << 30], [])), "more than the limit"),
-        (file(tanh().tensor(&[1; 9], [])), "more than 8 axes"),
-        (file(tanh().tensor(&[2], [(6, Table(vec![]))])), "sparse"),
-        (weighted(vec![(2, Int(5))], &[]), "buffer 5 of 2"),
-        (weighted(vec![(2, Int(1))], &[0; 7]), "does not fit its shape"),
-        (weighted(vec![(2, Int(1))], &[0xff; 8]), "NaN"),
-        (weighted(vec![(1, Byte(5)), (2, Int(1))], &[0; 8]), "element type (5)"),
-        (scales(&[f32::NAN]), "scales or zero points are not valid"),
-        (scales(&[1.0; 3]), "a scale for each channel"),
-        (file(repeats(0)), "calls itself"),
-        (file(repeats(3)), "subgraph 3 of 1"),
-        (File::new([first(), calls(2), calls(1)]), "calls itself"),
-        (File::new([first()].into_iter().chain((2..40).map(calls))), "nested over"),
-        (
-            File::new([first()].into_iter().chain((2..12).map(wide)).chain([Graph::default()])),
-            "too large",
-        ),
-        (file(unread.op(READ_VARIABLE, &[2], &[1], [])), "nothing has initialised"),
-        (File::new([]), "no graph"),
-    ];
-    let mut faults = Faults::default();
-    for (file, cause) in cases {
-        // The name of the file says ONNX.
-        let error = import(&file.bytes()).err().map(|error| error.to_string()).unwrap_or_default();
-        faults.check(cause, require(error.contains(cause), error));
-    }
-    faults.assert_none();
-    assert_close(&step(&import(&file(tanh()).bytes()).unwrap(), &[0.0, 20.0]), &[0.0, 1.0], "tanh");
 }
 
 #[test]

@@ -120,7 +120,7 @@ impl Request {
                 self.flag(flag);
             } else if let Some(name) = word.strip_prefix('>') {
                 (graph, has_output) = (graph.output(name), true);
-            } else if let Some((name, kind)) = word.split_once(':') {
+            } else if let Some((name, kind)) = word.rsplit_once(':') {
                 has_input = true;
                 graph = match kind {
                     "int" => graph.typed_input(name, 7, Some(&[])),

@@ -1,6 +1,6 @@
 //! Writes small `.tflite` files, good and bad. Fields have their numbers in the schema.
 
-use Field::{Byte, Bytes, Floats, Int, Ints, Longs, Table, Tables, Text};
+use Field::{Byte, Bytes, Float, Floats, Int, Ints, Long, Longs, Table, Tables, Text};
 use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
 
 type Fields = Vec<(u16, Field)>;
@@ -9,6 +9,8 @@ type Fields = Vec<(u16, Field)>;
 pub enum Field {
     Byte(i8),
     Int(i32),
+    Long(i64),
+    Float(f32),
     Text(&'static str),
     Bytes(Vec<u8>),
     Ints(Vec<i32>),
@@ -21,7 +23,7 @@ pub enum Field {
 fn table(builder: &mut FlatBufferBuilder, fields: &Fields) -> WIPOffset<UnionWIPOffset> {
     let write = |(_, field): &(u16, Field)| {
         Some(match field {
-            Byte(_) | Int(_) => return None,
+            Byte(_) | Int(_) | Long(_) | Float(_) => return None,
             Text(text) => builder.create_string(text).as_union_value(),
             Bytes(list) => builder.create_vector(list).as_union_value(),
             Ints(list) => builder.create_vector(list).as_union_value(),
@@ -41,6 +43,8 @@ fn table(builder: &mut FlatBufferBuilder, fields: &Fields) -> WIPOffset<UnionWIP
         match *field {
             Byte(value) => builder.push_slot_always(slot, value),
             Int(value) => builder.push_slot_always(slot, value),
+            Long(value) => builder.push_slot_always(slot, value),
+            Float(value) => builder.push_slot_always(slot, value),
             _ => builder.push_slot_always(slot, offset.unwrap()),
         }
     }
@@ -82,16 +86,35 @@ impl Graph {
 pub struct File {
     graphs: Vec<Graph>,
     buffers: Vec<Fields>,
+    /// The model's other fields.
+    fields: Fields,
 }
 
 impl File {
     pub fn new(graphs: impl IntoIterator<Item = Graph>) -> Self {
-        Self { graphs: graphs.into_iter().collect(), buffers: vec![Vec::new()] }
+        Self {
+            graphs: graphs.into_iter().collect(),
+            buffers: vec![Vec::new()],
+            fields: vec![(0, Int(3))],
+        }
     }
 
     /// The first is number 1.
     pub fn buffer(mut self, data: &[u8]) -> Self {
         self.buffers.push(vec![(0, Bytes(data.into()))]);
+        self
+    }
+
+    /// A buffer that lies after the flatbuffer.
+    pub fn buffer_at(mut self, start: i64, len: i64) -> Self {
+        self.buffers.push(vec![(1, Long(start)), (2, Long(len))]);
+        self
+    }
+
+    /// Sets a field of the model.
+    pub fn with(mut self, number: u16, field: Field) -> Self {
+        self.fields.retain(|(other, _)| *other != number);
+        self.fields.push((number, field));
         self
     }
 
@@ -106,8 +129,8 @@ impl File {
             let fields = [Tables(tensors), Ints(inputs), Ints(outputs), Tables(numbered.collect())];
             graphs.push((0..).zip(fields).collect());
         }
-        let model =
-            vec![(0, Int(3)), (1, Tables(codes)), (2, Tables(graphs)), (4, Tables(self.buffers))];
+        let mut model = self.fields;
+        model.extend([(1, Tables(codes)), (2, Tables(graphs)), (4, Tables(self.buffers))]);
         let mut builder = FlatBufferBuilder::new();
         let root = table(&mut builder, &model);
         builder.finish(root, Some("TFL3"));
