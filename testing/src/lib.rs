@@ -8,6 +8,8 @@ extern crate alloc;
 
 #[cfg(feature = "encode")]
 pub mod encode;
+#[cfg(feature = "flash")]
+pub mod flash;
 #[cfg(feature = "alloc")]
 pub mod random;
 pub mod reference;

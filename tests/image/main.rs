@@ -1,8 +1,5 @@
 //! `elman::image`, on images that are made here. The importer's tests have those of `elman pack`.
 
-#[allow(dead_code, reason = "the checkpoints' tests use all of it")]
-#[path = "../train/flash.rs"]
-mod flash;
 mod open;
 mod slots;
 

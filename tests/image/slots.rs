@@ -2,10 +2,10 @@
 
 use elman::Error;
 use elman::image::{self, Slots, Stored};
+use elman_testing::flash::{self, Glitch, Remains};
 use embedded_storage::nor_flash::NorFlash;
 
 use crate::aligned;
-use crate::flash::{self, Glitch, Remains};
 
 type Numbers = crate::Numbers;
 type Flash = flash::Flash<4, 16, 512>;

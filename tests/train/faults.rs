@@ -3,9 +3,9 @@
 
 use elman::Error;
 use elman::train::checkpoint::{Loaded, Slots};
+use elman_testing::flash::{self, Glitch, Remains};
 use embedded_storage::nor_flash::NorFlash;
 
-use crate::flash::{self, Glitch, Remains};
 use crate::slots::{SLOTS, loaded, model};
 use crate::snapshot;
 

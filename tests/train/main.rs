@@ -2,7 +2,6 @@
 
 mod checkpoint;
 mod faults;
-mod flash;
 mod gradients;
 mod optimizers;
 mod parameters;

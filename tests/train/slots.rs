@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use elman::train::Parameters;
 use elman::train::checkpoint::{self, Slots};
 use elman::{Dense, Error, Gru};
+use elman_testing::flash::{Flash, Remains};
 use embedded_storage::nor_flash::NorFlash;
 
 use crate::checkpoint::with_word;
-use crate::flash::{Flash, Remains};
 use crate::{seeded, snapshot};
 
 /// Its checkpoint has 320 bytes, which is more than one write.

@@ -1,7 +1,8 @@
 //! A NOR flash whose power can be cut, whose reads and cells can go wrong, and which panics if it
 //! is misused.
 
-use std::ops::Range;
+use alloc::{vec, vec::Vec};
+use core::ops::Range;
 
 use embedded_storage::nor_flash::{self, ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash};
 
