@@ -61,12 +61,13 @@ impl Model {
 
     pub(crate) fn import(path: &Path, options: &Options) -> Result<Self> {
         let mut onnx = read::open(path, options)?;
-        if options.updatable {
-            crate::image::nudge(&mut onnx.graph);
-        }
-        let compile = || {
-            let lower::Lowered { mut program, window, buffers, mut notes, .. } =
-                lower::lower(&onnx, &onnx.options(options)?)?;
+        let mut compile = || {
+            let given = onnx.options(options)?;
+            let mut lowered = lower::lower(&onnx, &given)?;
+            if options.updatable {
+                lowered = crate::image::nudged(&mut onnx, &given, lowered);
+            }
+            let lower::Lowered { mut program, window, buffers, mut notes, .. } = lowered;
             program.states.retain(|state| !onnx.is_variable(&state.name));
             notes.extend(onnx.notes.iter().cloned());
             let mut log = Log(options.dump.then(String::new));

@@ -172,6 +172,14 @@ fn a_retrained_model_has_the_same_id_and_other_answers() {
     faults.assert_none();
 }
 
+/// Its first step adds zeros, which are no weights.
+#[test]
+fn an_unrolled_cell_is_found_in_an_updatable_model_too() {
+    let sample = Sample::new("tests/exports/dynamo_cells_unrolled".into());
+    let updatable = sample.options().updatable(true).open(sample.folder.join("model.onnx"));
+    assert_eq!(updatable.unwrap().to_string(), sample.open().unwrap().to_string());
+}
+
 #[test]
 fn any_cores_image_gives_the_retrained_models_bits_on_this_computer() {
     let mut faults = Faults::default();

@@ -14,7 +14,7 @@ use crc::{CRC_32_ISO_HDLC, Crc};
 use elman::image::layout::{self, Header};
 pub use layers::int8_dense;
 pub use memory::Memory;
-pub use nudge::nudge;
+pub use nudge::nudged;
 pub use numbers::{Numbers, Origin, Stage};
 
 use crate::error::Result;

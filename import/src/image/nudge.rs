@@ -5,28 +5,46 @@
 //! of a PReLU's equal slopes. So the last value of such a tensor is moved by two units in its last
 //! place, which is no more than rounding does.
 
-use crate::read::{Attribute, Graph, Node};
+use crate::Options;
+use crate::lower::{Lowered, lower};
+use crate::read::{Attribute, Graph, Node, Onnx};
 use crate::tensor::Tensor;
 
+/// `onnx` lowered with such values moved, or else as it was lowered before, which is `plain`.
+///
+/// Not all such tensors are weights: the first step of an unrolled cell may add zeros. If moving them
+/// changes which layers are found, none is moved.
+pub fn nudged(onnx: &mut Onnx, options: &Options, plain: Lowered) -> Lowered {
+    let outline = |Lowered { program, .. }: &Lowered| {
+        let layers = program.nodes.iter().filter(|node| node.op.layer().is_some());
+        (layers.map(|node| node.op.label()).collect::<Vec<_>>(), program.state_len())
+    };
+    let again = nudge(&mut onnx.graph).then(|| lower(onnx, options).ok()).flatten();
+    again.filter(|again| outline(again) == outline(&plain)).unwrap_or(plain)
+}
+
 /// Gives each node of `graph` that has such weights a copy of its own, since exporters merge equal
-/// tensors.
-pub fn nudge(graph: &mut Graph) {
+/// tensors. Gives whether there was any.
+fn nudge(graph: &mut Graph) -> bool {
+    let mut found = false;
     for id in 0..graph.nodes.len() {
         for input in 0..graph.nodes[id].inputs.len() {
-            let Some(tensor) = nudged(graph, &graph.nodes[id], input) else { continue };
+            let Some(tensor) = moved(graph, &graph.nodes[id], input) else { continue };
             let name = format!("{}\0{id}\0{input}", graph.nodes[id].inputs[input]);
             graph.constants.insert(name.clone(), tensor);
             graph.nodes[id].inputs[input] = name;
+            found = true;
         }
         for (_, attribute) in &mut graph.nodes[id].attributes {
             if let Attribute::Graph(body) = attribute {
-                nudge(body);
+                found |= nudge(body);
             }
         }
     }
+    found
 }
 
-fn nudged(graph: &Graph, node: &Node, input: usize) -> Option<Tensor> {
+fn moved(graph: &Graph, node: &Node, input: usize) -> Option<Tensor> {
     // Zeros in a product are a first state, and ones in a sum are a gate's complement.
     let is_weight: fn(f32) -> bool = match (node.op.as_str(), input) {
         ("Add" | "Sub", _) => |value| value != 1.0,
