@@ -9,6 +9,7 @@ mod int8;
 mod qemu;
 mod test;
 mod tool;
+mod update;
 mod vectors;
 
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ enum Task {
     },
     /// Import the exercise model for C, build boards/c with Arm's GCC, and run it in QEMU
     C { core: Option<Core> },
+    /// Learn on one emulated device, and download the new weights to firmware on each core
+    Update(update::Options),
     /// Check that no public function links a panic or an allocator, on any target
     Check(check::Options),
     /// Count instructions, modelled cycles, flash and stack, beside the peers
@@ -68,6 +71,7 @@ fn run(task: Task) -> Result<()> {
         Task::Run { core, .. } => Firmware::new(core, "exercises")?.run(),
         Task::Test { platform } => test::run(platform),
         Task::C { core } => Core::or_all(core).into_iter().try_for_each(c::run),
+        Task::Update(options) => update::run(&options),
         Task::Check(options) => check::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Cliffs(selection) => bench::cliffs::run(&selection),

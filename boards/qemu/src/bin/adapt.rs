@@ -7,6 +7,7 @@ use elman::train::checkpoint;
 use elman_qemu::score;
 use elman_watch::adapt::Learner;
 use elman_watch::{LABELLED, ORDER, RamFlash};
+use semihosting::{fs::File, io::Write};
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
@@ -34,5 +35,9 @@ fn main() -> ! {
             size
         );
         assert_eq!(score(|samples| fresh.recognise(samples)), 230);
+
+        // As a device would upload it. `cargo xtask update` takes it from there.
+        let mut file = File::create(c"target/adapted.checkpoint").unwrap();
+        checkpoint::bytes(&fresh.model).for_each(|byte| file.write_all(&[byte]).unwrap());
     })
 }
