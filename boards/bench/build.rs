@@ -19,10 +19,14 @@ const UNIFORM: usize = 33 * 1024;
 fn main() {
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-env-changed=ELMAN_BENCH_CASES");
-    println!("cargo::rustc-check-cfg=cfg(fpu)");
+    println!("cargo::rustc-check-cfg=cfg(fpu, helium)");
     println!("cargo::rustc-check-cfg=cfg(case, values(any()))");
     if env::var("TARGET").unwrap().ends_with("hf") {
         println!("cargo::rustc-cfg=fpu");
+    }
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    if ["cortex-m52", "cortex-m55", "cortex-m85"].iter().any(|core| flags.contains(core)) {
+        println!("cargo::rustc-cfg=helium");
     }
 
     let filter = env::var("ELMAN_BENCH_CASES").unwrap_or_default();

@@ -1,9 +1,9 @@
 //! The integer back end. It is chosen apart from the float one, since it needs no FPU, and at
 //! compile time, since it fixes the order of the weights.
 
+use super::order::Order;
 pub(crate) use super::portable::int8::{
     BLOCK, Int8, Matrix, Onto, Shape, as_bytes, as_halves, bytes_mut, halves_mut, narrow, saturate,
-    sigmoid, tanh,
 };
 #[cfg(thumb1)]
 pub(crate) use super::{cortex_m0::CortexM0 as KERNELS, order::cortex_m0 as store};
@@ -26,4 +26,9 @@ pub(crate) const BACKEND: crate::Backend = cfg_select! {
 pub(crate) type Kernels = KERNELS;
 
 /// How [`KERNELS`] keeps a convolution.
-pub(crate) const ORDER: super::order::Order = super::order::Order::Portable;
+pub(crate) const ORDER: Order = cfg_select! {
+    thumb1 => Order::CortexM0,
+    mve => Order::Helium,
+    dsp => Order::CortexM4,
+    _ => Order::Portable,
+};

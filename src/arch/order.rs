@@ -129,12 +129,26 @@ impl Order {
         Line { start: top * columns + first, log, jump: panel << log, step, whole, tail, flip }
     }
 
-    /// The form of the multiplier `mantissa / 2^(16 + shift)`, for a shift from 1 to 16: in units of
-    /// 2⁻³², or as those two halves for the Cortex-M0, which has no 64-bit product.
-    pub const fn multiplier(self, mantissa: i16, shift: u8) -> i32 {
+    /// The words for the scale `mantissa / 2^(16 + shift)`, with a shift from 1 to 16, and for the
+    /// `offset` of an output that is never below `least`.
+    pub const fn scale(self, mantissa: i16, shift: u8, offset: i32, least: i16) -> [i32; 2] {
+        let (high, above) = ((mantissa as i32) << 16, offset.wrapping_sub(least as i32));
         match self {
-            Self::CortexM0 => (mantissa as i32) << 16 | shift as i32,
-            _ => (mantissa as i32) << 16 >> (shift & 31),
+            Self::Portable | Self::Helium => [high >> (shift & 31), offset],
+            Self::CortexM4 => [high >> (shift & 31), above],
+            Self::CortexM0 => [high | shift as i32, above],
         }
+    }
+
+    /// Where those words are for one of so many `channels`: those of a group, or all those of a
+    /// `depthwise` convolution.
+    pub const fn scale_words(self, channel: usize, channels: usize, depthwise: bool) -> [usize; 2] {
+        let block = if depthwise { 8 } else { HELIUM_PANEL };
+        let (top, lane) = (channel - channel % block, channel % block);
+        if !matches!(self, Self::Helium) || top + block > channels {
+            return [2 * channel, 2 * channel + 1];
+        }
+        let multiplier = 2 * top + if depthwise { 8 * (lane % 2) + lane / 2 } else { lane };
+        [multiplier, multiplier + 4]
     }
 }

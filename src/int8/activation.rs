@@ -2,7 +2,7 @@
 
 use core::cmp::Reverse;
 
-use crate::arch::int8 as fixed;
+use crate::arch::int8::{Int8, KERNELS};
 
 /// Sets negative values to zero. Their range must be symmetric, and stays as it is.
 ///
@@ -28,9 +28,7 @@ pub fn relu(values: &mut [i16]) {
 /// assert!((Range::UNIT.dequantize(values[0]) - 0.7616).abs() < 5e-4);
 /// ```
 pub fn tanh(values: &mut [i16]) {
-    for value in values {
-        *value = fixed::tanh((*value).into()) as i16;
-    }
+    KERNELS.tanh_each(values);
 }
 
 /// The logistic function within 2.5e-4, from [`Range::SIGMOID`](super::Range::SIGMOID) to
@@ -44,9 +42,7 @@ pub fn tanh(values: &mut [i16]) {
 /// assert_eq!(Range::UNIT.dequantize(values[0]), 0.5);
 /// ```
 pub fn sigmoid(values: &mut [i16]) {
-    for value in values {
-        *value = fixed::narrow(fixed::sigmoid((*value).into()));
-    }
+    KERNELS.sigmoid_each(values);
 }
 
 /// The index of the first largest value, or `None` if there are no values.

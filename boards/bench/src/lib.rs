@@ -37,6 +37,7 @@ mod cells;
 mod conv;
 mod exercises;
 mod int8;
+mod int8_layers;
 mod losses;
 
 /// `NORMAL` holds 1,024 standard normal values, and `UNIFORM` 33,792 between -1 and 1. That takes
@@ -61,6 +62,7 @@ pub fn run(meter: &mut impl Meter) {
     losses::run(meter);
     int8::run(meter);
     conv::run(meter);
+    int8_layers::run(meter);
     audio::run(meter);
     exercises::run(meter);
 }

@@ -11,8 +11,6 @@ use super::CortexM0;
 use crate::arch::order::M0_PANEL as PANEL;
 use crate::arch::portable::int8::{Int8, Matrix, Onto, operands::Operands};
 
-impl crate::arch::portable::int8::conv::Int8Conv for CortexM0 {}
-
 impl Int8 for CortexM0 {
     #[inline(always)]
     fn product<'s, const COARSE: bool>(
@@ -64,6 +62,9 @@ macro_rules! add_column {
         ".endr",
     ) };
 }
+
+// It follows the macro, which it uses.
+mod conv;
 
 /// One panel's dot products, each plus `offset`. Leaves `weights` at the next panel.
 ///

@@ -4,6 +4,7 @@
 //! columns, interleaved, so that each `sxtb16` draws out one row's pair to meet a pair of `x`.
 //! An odd last column is four bytes, a row each. Rows beyond the last whole panel are portable.
 
+mod conv;
 mod lstm;
 
 use core::arch::asm;
@@ -12,8 +13,6 @@ use super::CortexM4;
 use crate::arch::Scratch;
 use crate::arch::order::M4_PANEL as PANEL;
 use crate::arch::portable::int8::{Int8, Matrix, Onto, operands::Operands};
-
-impl crate::arch::portable::int8::conv::Int8Conv for CortexM4 {}
 
 impl Int8 for CortexM4 {
     #[inline(always)]
@@ -98,7 +97,8 @@ macro_rules! eight_columns {
     ) };
 }
 
-/// Multiplies every panel by `x`, then scales its dot products and adds them to their starts.
+/// Multiplies every panel by `x`, and runs the lines `$finish` on its dot products. Those may use any
+/// register but r0, and must leave the next panel's scales in r7 and its outputs in r12.
 ///
 /// | Registers | Hold |
 /// | --- | --- |
@@ -107,18 +107,17 @@ macro_rules! eight_columns {
 /// | r2 to r5 | four dot products |
 /// | r6, r7 | four elements of `x` |
 /// | r8 to r11, r12 | sixteen weights, and two of them widened |
-/// | stack | `starts`, `scales`, `sums`, its end; `x`, the end of its eights, its end; the way in |
+/// | stack | a word for `$finish`, the scales, the outputs, their end; `x`, the end of its eights, its end; the way in |
 ///
-/// Weights, scales and `x` are read with `ldr` alone, which takes any alignment.
-///
-/// # Safety
-///
-/// `rows` is a positive multiple of [`PANEL`].
-#[inline(always)]
-unsafe fn panels(Operands { weights, scales, x, starts, sums, rows, columns }: Operands) {
-    // SAFETY: each array is read once from end to end, `x` once a panel, and only `sums` is written.
-    // r6 and r7 cannot be named as clobbers, so they are saved and restored.
-    unsafe {
+/// Weights and `x` are read with `ldr` alone, which takes any alignment. r6 and r7 cannot be named as
+/// clobbers, so they are saved and restored.
+macro_rules! each_panel {
+    (
+        $weights:expr,
+        ($x:expr, $columns:expr),
+        [$first:expr, $scales:expr, $out:expr, $end:expr],
+        $($finish:expr),+
+    ) => {
         asm!(
             ".arch armv7e-m", // Armv8-M targets do not promise these instructions.
             "push {{r6, r7}}",
@@ -157,25 +156,8 @@ unsafe fn panels(Operands { weights, scales, x, starts, sums, rows, columns }: O
             "subs lr, lr, r1",
             "bne 7f",
 
-            "6:", // sum = start + (dot * scale >> 16)
-            "ldr r6, [sp]",
-            "ldr r7, [sp, #4]",
-            "ldr r12, [sp, #8]",
-            "ldr r9, [r6, #4]",
-            "ldr r10, [r6, #8]",
-            "ldr r11, [r6, #12]",
-            "ldr lr, [r7, #4]",
-            "ldr r8, [r6], #16",
-            "ldr r1, [r7], #8",
-            "str r6, [sp]",
-            "smlawt r9, r3, r1, r9",
-            "smlawb r8, r2, r1, r8",
-            "smlawb r10, r4, lr, r10",
-            "smlawt r11, r5, lr, r11",
-            "str r9, [r12, #4]",
-            "str r10, [r12, #8]",
-            "str r11, [r12, #12]",
-            "str r8, [r12], #16",
+            "6:",
+            $($finish,)+
             "str r7, [sp, #4]",
             "str r12, [sp, #8]",
             "ldr r8, [sp, #12]",
@@ -226,15 +208,53 @@ unsafe fn panels(Operands { weights, scales, x, starts, sums, rows, columns }: O
             "add sp, #32",
             "pop {{r6, r7}}",
             log_eights = const if cfg!(compact) { 1 } else { 2 },
-            inout("r0") weights.wrapping_sub(4) => _,
-            inout("r1") starts => _,
-            inout("r2") scales => _,
-            inout("r3") sums => _,
-            inout("r4") sums.add(rows) => _,
-            inout("r5") x => _,
-            inout("r8") x.add(columns - columns % 8) => _,
-            inout("r9") x.add(columns) => _,
+            inout("r0") $weights.wrapping_sub(4) => _,
+            inout("r1") $first => _,
+            inout("r2") $scales => _,
+            inout("r3") $out => _,
+            inout("r4") $end => _,
+            inout("r5") $x => _,
+            inout("r8") $x.add($columns - $columns % 8) => _,
+            inout("r9") $x.add($columns) => _,
             out("r10") _, out("r11") _, out("r12") _, out("lr") _,
+        )
+    };
+}
+
+use {each_panel, eight_columns, two_columns};
+
+/// Multiplies every panel by `x`, then scales its dot products and adds them to their starts.
+///
+/// # Safety
+///
+/// The operands are valid, and `rows` is a positive multiple of [`PANEL`].
+#[inline(always)]
+unsafe fn panels(Operands { weights, scales, x, starts, sums, rows, columns }: Operands) {
+    // SAFETY: each array is read once from end to end, `x` once a panel, and only `sums` is written.
+    unsafe {
+        each_panel!(
+            weights,
+            (x, columns),
+            [starts, scales, sums, sums.add(rows)],
+            // sum = start + (dot * scale >> 16)
+            "ldr r6, [sp]",
+            "ldr r7, [sp, #4]",
+            "ldr r12, [sp, #8]",
+            "ldr r9, [r6, #4]",
+            "ldr r10, [r6, #8]",
+            "ldr r11, [r6, #12]",
+            "ldr lr, [r7, #4]",
+            "ldr r8, [r6], #16",
+            "ldr r1, [r7], #8",
+            "str r6, [sp]",
+            "smlawt r9, r3, r1, r9",
+            "smlawb r8, r2, r1, r8",
+            "smlawb r10, r4, lr, r10",
+            "smlawt r11, r5, lr, r11",
+            "str r9, [r12, #4]",
+            "str r10, [r12, #8]",
+            "str r11, [r12, #12]",
+            "str r8, [r12], #16"
         );
     }
 }

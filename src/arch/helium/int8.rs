@@ -7,6 +7,7 @@
 //! A load that widens or a store that narrows takes only a low register, so those are named: `h` is
 //! always in r0.
 
+mod conv;
 mod product;
 
 use super::{Helium, helium_asm};
@@ -63,8 +64,6 @@ macro_rules! sigmoid {
         "vadd.i32 ", $q, ", ", $q, ", {shift_17}",
     ) };
 }
-
-impl crate::arch::portable::int8::conv::Int8Conv for Helium {}
 
 impl Int8 for Helium {
     #[inline(always)]
@@ -126,6 +125,35 @@ impl Int8 for Helium {
                 "vstrh.32 q0, [r0], #8";
                 sums = inout(reg) sums.as_ptr() => _,
                 inout("r0") h.as_mut_ptr() => _,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn tanh_each(self, values: &mut [i16]) {
+        // SAFETY: the loop is predicated to the slice, and gathers within `TANH`.
+        unsafe {
+            each_four!(
+                values.len(),
+                "vldrh.s32 q0, [r0]",
+                tanh!("q0"),
+                "vstrh.32 q0, [r0], #8";
+                inout("r0") values.as_mut_ptr() => _,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn sigmoid_each(self, values: &mut [i16]) {
+        // SAFETY: the loop is predicated to the slice, and gathers within `TANH`.
+        unsafe {
+            each_four!(
+                values.len(),
+                "vldrh.s32 q0, [r0]",
+                sigmoid!("q0"),
+                "vqmovnb.s32 q0, q0",
+                "vstrh.32 q0, [r0], #8";
+                inout("r0") values.as_mut_ptr() => _,
             );
         }
     }

@@ -23,7 +23,7 @@ use crate::arch::{Scratch, keep_rolled};
 pub use fixed::TANH;
 pub use fixed::{narrow, scale, sigmoid, tanh};
 pub use words::{as_bytes, as_halves, bytes_mut, halves_mut};
-use words::{join, split};
+pub use words::{join, split};
 
 /// A matrix whose rows are cut at a multiple of this gives two matrices, on every back end.
 pub const BLOCK: usize = 64;
@@ -118,6 +118,22 @@ pub trait Int8: Copy {
         for (h, sum) in zip(h, sums) {
             *h = tanh(*sum) as i16;
             keep_rolled();
+        }
+    }
+
+    /// `tanh` of each value, which counts as a sum.
+    #[inline(always)]
+    fn tanh_each(self, values: &mut [i16]) {
+        for value in values {
+            *value = tanh((*value).into()) as i16;
+        }
+    }
+
+    /// The same for `σ`, which then stops short of one.
+    #[inline(always)]
+    fn sigmoid_each(self, values: &mut [i16]) {
+        for value in values {
+            *value = narrow(sigmoid((*value).into()));
         }
     }
 

@@ -6,11 +6,10 @@ use super::pack::{self, Integers, MAX_TAPS};
 use crate::arch::image::in_images;
 use crate::arch::int8::ORDER;
 use crate::arch::order::Order;
-use crate::arch::portable::conv::Span;
-use crate::arch::portable::int8::conv::depthwise::ChannelFilters;
-use crate::arch::portable::int8::conv::layer::{Layer, Stored};
+use crate::arch::portable::int8::conv::depthwise::{ChannelFilters, Tap};
+use crate::arch::portable::int8::conv::layer::Stored;
 use crate::conv::Axis;
-use crate::conv::slide::{Rows, Slide};
+use crate::conv::slide::Extent;
 use crate::image::layout::Core;
 use crate::{Error, Operand};
 
@@ -58,9 +57,8 @@ impl<const C: usize, const H: usize, const W: usize> Depthwise<C, H, W> {
     /// As there.
     #[cfg_attr(not(compact), inline(always))]
     pub fn row(&self, rows: [&[i16]; H], axis: Axis, output: &mut [i16]) -> Result<(), Error> {
-        let mut table = MaybeUninit::uninit();
-        let filters = ChannelFilters::new::<H, W>(self.stored.layer(), &mut table);
-        Sliding { filters, kernel: [H, W] }.slide_row(&rows, axis, output)
+        let mut table = [[MaybeUninit::uninit(); W]; H];
+        row(&self.view().filters, &rows, axis, output, table.as_flattened_mut())
     }
 
     /// As [`conv::Conv::forward`](crate::conv::Conv::forward).
@@ -75,15 +73,19 @@ impl<const C: usize, const H: usize, const W: usize> Depthwise<C, H, W> {
         axes: [Axis; 2],
         output: &mut [i16],
     ) -> Result<(), Error> {
-        let mut table = MaybeUninit::uninit();
-        let filters = ChannelFilters::new::<H, W>(self.stored.layer(), &mut table);
-        Sliding { filters, kernel: [H, W] }.forward(image, width, axes, output)
+        let mut table = [[MaybeUninit::uninit(); W]; H];
+        forward(&self.view().filters, (image, width), axes, output, table.as_flattened_mut())
+    }
+
+    #[inline(always)]
+    fn view(&self) -> DepthwiseView<'_> {
+        DepthwiseView { filters: ChannelFilters { layer: self.stored.layer(), kernel: [H, W] } }
     }
 }
 
 impl<const C: usize, const H: usize, const W: usize> fmt::Debug for Depthwise<C, H, W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        DepthwiseView { layer: self.stored.layer(), kernel: [H, W] }.fmt(f)
+        self.view().fmt(f)
     }
 }
 
@@ -105,8 +107,7 @@ impl<const C: usize, const H: usize, const W: usize> fmt::Debug for Depthwise<C,
 /// ```
 #[derive(Clone, Copy)]
 pub struct DepthwiseView<'a> {
-    layer: Layer<'a>,
-    kernel: [usize; 2],
+    filters: ChannelFilters<'a>,
 }
 
 impl<'a> DepthwiseView<'a> {
@@ -154,7 +155,8 @@ impl<'a> DepthwiseView<'a> {
         kernel: [usize; 2],
         buffer: &'a [i32],
     ) -> Result<Self, Error> {
-        Ok(Self { layer: pack::borrow(buffer, [channels, taps(kernel)?])?, kernel })
+        let layer = pack::borrow(buffer, [channels, taps(kernel)?])?;
+        Ok(Self { filters: ChannelFilters { layer, kernel } })
     }
 
     /// As [`conv::ConvView::row`](crate::conv::ConvView::row).
@@ -163,10 +165,8 @@ impl<'a> DepthwiseView<'a> {
     ///
     /// As there.
     pub fn row(&self, rows: &[&[i16]], axis: Axis, output: &mut [i16]) -> Result<(), Error> {
-        Operand::Input.check_height(self.kernel[0], rows.len())?;
-        let mut table = MaybeUninit::uninit();
-        let filters = ChannelFilters::new::<1, MAX_TAPS>(self.layer, &mut table);
-        Sliding { filters, kernel: self.kernel }.slide_row(rows, axis, output)
+        Operand::Input.check_height(self.filters.kernel[0], rows.len())?;
+        row(&self.filters, rows, axis, output, &mut [MaybeUninit::uninit(); MAX_TAPS])
     }
 
     /// As [`conv::ConvView::forward`](crate::conv::ConvView::forward).
@@ -181,17 +181,15 @@ impl<'a> DepthwiseView<'a> {
         axes: [Axis; 2],
         output: &mut [i16],
     ) -> Result<(), Error> {
-        let mut table = MaybeUninit::uninit();
-        let filters = ChannelFilters::new::<1, MAX_TAPS>(self.layer, &mut table);
-        Sliding { filters, kernel: self.kernel }.forward(image, width, axes, output)
+        forward(&self.filters, (image, width), axes, output, &mut [MaybeUninit::uninit(); MAX_TAPS])
     }
 }
 
 impl fmt::Debug for DepthwiseView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("int8::Depthwise")
-            .field("channels", &self.layer.channels())
-            .field("kernel", &self.kernel)
+            .field("channels", &self.filters.layer.channels())
+            .field("kernel", &self.filters.kernel)
             .finish()
     }
 }
@@ -214,38 +212,33 @@ fn write(
     Ok(())
 }
 
-/// A layer of any size, during one call.
-struct Sliding<'a> {
-    filters: ChannelFilters<'a>,
-    kernel: [usize; 2],
+#[inline(always)]
+fn extent(filters: &ChannelFilters<'_>) -> Extent {
+    Extent { kernel: filters.kernel, channels: [filters.layer.channels(); 2] }
 }
 
-impl Sliding<'_> {
-    #[inline(never)]
-    fn forward(
-        &self,
-        image: &[i16],
-        width: usize,
-        axes: [Axis; 2],
-        output: &mut [i16],
-    ) -> Result<(), Error> {
-        self.slide_image(image, width, axes, output)
-    }
+#[inline(always)]
+fn row(
+    filters: &ChannelFilters<'_>,
+    rows: &[&[i16]],
+    axis: Axis,
+    output: &mut [i16],
+    table: &mut [MaybeUninit<Tap>],
+) -> Result<(), Error> {
+    let sweep = extent(filters).check_row(rows, axis, output.len())?.sweep();
+    filters.convolve(rows.iter().copied(), &sweep, output, table);
+    Ok(())
 }
 
-impl Slide<i16> for Sliding<'_> {
-    #[inline(always)]
-    fn kernel(&self) -> [usize; 2] {
-        self.kernel
-    }
-
-    #[inline(always)]
-    fn channels(&self) -> [usize; 2] {
-        [self.filters.channels(); 2]
-    }
-
-    #[inline(always)]
-    fn span<'a>(&self, rows: impl Rows<'a, i16>, span: &Span, _: usize, output: &mut [i16]) {
-        self.filters.convolve(rows, span, output);
-    }
+#[inline(never)]
+fn forward(
+    filters: &ChannelFilters<'_>,
+    (image, width): (&[i16], usize),
+    axes: [Axis; 2],
+    output: &mut [i16],
+    table: &mut [MaybeUninit<Tap>],
+) -> Result<(), Error> {
+    let (along, rows) = extent(filters).check_image(image, width, axes, output)?;
+    rows.for_each(|(rows, output)| _ = filters.convolve(rows, &along.sweep(), output, table));
+    Ok(())
 }

@@ -1,13 +1,13 @@
 //! The integer convolution that mixes channels.
 
-use core::fmt;
+use core::{fmt, mem::MaybeUninit};
 
 use super::pack::{self, InputBits, Integers, MAX_WINDOW};
 use crate::arch::image::in_images;
 use crate::arch::int8::ORDER;
 use crate::arch::order::Order;
 use crate::arch::portable::int8::conv::layer::Stored;
-use crate::arch::portable::int8::conv::stage::{Filters, Room, SPARE, Sweep};
+use crate::arch::portable::int8::conv::stage::{Filters, Room, SPARE, Sweep, Words};
 use crate::conv::slide::{Extent, Rows};
 use crate::conv::{Axis, Shape};
 use crate::image::layout::Core;
@@ -110,10 +110,12 @@ impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: us
         if filters.direct(rows.clone().next().unwrap_or_default(), sweep, output) {
             return;
         }
-        let staged = |room: Room<'_>| _ = filters.staged(rows, sweep, output, room);
-        match sweep.outputs {
-            1 => Room::on_stack::<Window<I, H, W>>(staged),
-            _ => Room::on_stack::<(Window<I, H, W>, [i16; SPARE])>(staged),
+        if sweep.outputs == 1 {
+            let mut stack = MaybeUninit::<Words<Window<I, H, W>>>::uninit();
+            filters.convolve(rows, sweep, output, Room::on_stack(&mut stack));
+        } else {
+            let mut stack = MaybeUninit::<Words<(Window<I, H, W>, [i16; SPARE])>>::uninit();
+            filters.convolve(rows, sweep, output, Room::on_stack(&mut stack));
         }
     }
 }
@@ -260,7 +262,7 @@ impl<'a> ConvView<'a> {
         scratch: &mut [i16],
     ) {
         if !self.filters.direct(rows.clone().next().unwrap_or_default(), sweep, output) {
-            self.filters.staged(rows, sweep, output, Room::new(scratch));
+            self.filters.convolve(rows, sweep, output, Room::new(scratch));
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::arch::int8::Shape;
 use crate::arch::order::{Line, Order};
-use crate::arch::portable::int8::conv::layer::{Header, Layer, Parts, Scale};
+use crate::arch::portable::int8::conv::layer::{Header, Layer, Parts};
 use crate::image::layout::Core;
 use crate::{Error, Operand};
 
@@ -65,7 +65,7 @@ impl Integers<'_> {
         let columns = height * width * inputs;
         let dropped = bits_to_drop(self.weights, columns);
         let coarse = matches!(bits, InputBits::Eight) && dropped == 0;
-        self.write_scales(order, coarse, dropped, to);
+        self.write_scales(order, Some(outputs), (coarse, dropped), to);
         let shape = Shape { rows: outputs, columns, coarse };
         let (mut from, mut rest) = (self.weights, &mut *to.weights);
         while let Some((group @ [_, ..], later)) = rest.split_at_mut_checked(outputs * columns) {
@@ -88,32 +88,48 @@ impl Integers<'_> {
 
     /// Writes a depthwise convolution. The lengths must be right.
     pub(super) const fn write_depthwise(&self, order: Order, to: &mut Parts<'_>) {
-        self.write_scales(order, false, 0, to);
+        self.write_scales(order, None, (false, 0), to);
         if to.weights.len() == self.weights.len() {
             to.weights.copy_from_slice(self.weights);
         }
     }
 
-    const fn write_scales(&self, order: Order, coarse: bool, dropped: u8, to: &mut Parts<'_>) {
+    /// Writes all but the weights. `outputs` is the channels of a group, unless it is depthwise.
+    const fn write_scales(
+        &self,
+        order: Order,
+        outputs: Option<usize>,
+        (coarse, dropped): (bool, u8),
+        to: &mut Parts<'_>,
+    ) {
+        let channels = to.shifts.len();
         let (mut channel, mut shifted) = (0, 0);
-        while channel < self.scales.len()
-            && channel < self.offsets.len()
-            && channel < to.scales.len()
-            && channel < to.shifts.len()
-        {
-            let (mantissa, right, left) = split(self.scales[channel], dropped);
-            let offset = (((self.offsets[channel] as i64) << 1 >> (left & 15)) + 1) >> 1;
-            // A scaled sum is within 2^29, so beyond 2^30 an offset saturates every output.
-            let limit = 1 << 30;
-            let offset = if offset.abs() > limit { offset.signum() * limit } else { offset } as i32;
-            to.scales[channel] = Scale { multiplier: order.multiplier(mantissa, right), offset };
-            to.shifts[channel] = left;
-            shifted |= left;
+        while channel < channels && channel < self.scales.len() {
+            to.shifts[channel] = split(self.scales[channel], dropped).2;
+            shifted |= to.shifts[channel];
             channel += 1;
         }
         let [least, most] = self.bounds;
         let bounds = [if least < most { least } else { most }, most];
         *to.header = Header { bounds, coarse: coarse as u8, dropped, shifted, unused: 0 };
+
+        let group = if let Some(outputs) = outputs { outputs } else { channels };
+        channel = 0;
+        while group > 0 && channel < self.scales.len() && channel < self.offsets.len() {
+            let (mantissa, right, left) = split(self.scales[channel], dropped);
+            let offset = (((self.offsets[channel] as i64) << 1 >> (left & 15)) + 1) >> 1;
+            // A scaled sum is within 2^29, so beyond 2^30 an offset saturates every output.
+            let limit = 1 << 30;
+            let offset = if offset.abs() > limit { offset.signum() * limit } else { offset } as i32;
+            let words = order.scale(mantissa, right, offset, to.header.kernel_bounds()[0]);
+            let [first, second] = order.scale_words(channel % group, group, outputs.is_none());
+            let top = 2 * (channel - channel % group);
+            let (first, second) = (top + first, top + second);
+            if first < to.scales.len() && second < to.scales.len() {
+                (to.scales[first], to.scales[second]) = (words[0], words[1]);
+            }
+            channel += 1;
+        }
     }
 }
 

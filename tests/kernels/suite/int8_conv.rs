@@ -233,10 +233,6 @@ fn filtered(case: Case, channels: usize, bounds: [i16; 2], at: usize) -> i16 {
 }
 
 pub fn depthwise(arena: &mut Arena<'_>) {
-    // A view's table of taps is more than the M0's stack.
-    if cfg!(all(target_os = "none", not(target_has_atomic = "32"))) {
-        return;
-    }
     let columns = (1..=MOST_ROWS).map(|height| Case::new([height, 1], 1));
     for (index, case) in CASES.into_iter().chain(columns).enumerate() {
         for channels in [1, 2, 4, 7, 8, 16, 17 + index, 40] {

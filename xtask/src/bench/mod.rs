@@ -18,9 +18,10 @@ use crate::firmware::{self, Core, Firmware};
 
 /// The firmwares of a whole run: a suffix for the file, its cases, and whether it is built at
 /// `opt-level = "s"` without LTO. One firmware with every case would not fit in the M0's flash.
-const BUILDS: [(&str, &str, bool); 3] = [
-    ("", "!conv.rs,audio.rs", false),
+const BUILDS: [(&str, &str, bool); 4] = [
+    ("", "!conv.rs,audio.rs,int8_layers.rs", false),
     ("-layers", "conv.rs,audio.rs", false),
+    ("-int8", "int8_layers.rs", false),
     ("-small", "f32 16x32$,int8 16x32$,exercises", true),
 ];
 

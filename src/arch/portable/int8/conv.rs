@@ -50,8 +50,7 @@ pub trait Int8Conv: Copy {
     /// The output for a sum.
     #[inline(always)]
     fn output(self, sum: i32, scale: Scale, [least, most]: [i16; 2]) -> i16 {
-        let scaled = (i64::from(sum) * i64::from(scale.multiplier) + (1 << 31)) >> 32;
-        narrow((scaled as i32).wrapping_add(scale.offset)).max(least).min(most)
+        narrow(scaled(sum, scale)).max(least).min(most)
     }
 
     /// Writes every output of `product`.
@@ -112,28 +111,46 @@ pub trait Int8Conv: Copy {
             keep_rolled();
         }
     }
+
+    /// Writes `len` bytes of zeros.
+    ///
+    /// # Safety
+    ///
+    /// They must be there to write.
+    #[inline(always)]
+    unsafe fn zero_run(self, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { to.write_bytes(0, len) }
+    }
+}
+
+/// A sum, scaled and offset.
+#[inline(always)]
+pub fn scaled(sum: i32, Scale { multiplier, offset }: Scale) -> i32 {
+    (((i64::from(sum) * i64::from(multiplier) + (1 << 31)) >> 32) as i32).wrapping_add(offset)
 }
 
 impl Int8Conv for crate::arch::portable::Portable {}
 
 impl Product {
-    /// Writes the outputs from row `first` on, whose weights lie row by row.
+    /// Writes the outputs from row `first` on, whose weights lie row by row, for vectors of `X`.
     ///
     /// # Safety
     ///
     /// As for [`Int8Conv::multiply`].
     #[inline(never)]
-    pub unsafe fn row_by_row(
+    pub unsafe fn row_by_row<X>(
         &self,
         k: impl Int8Conv,
         first: usize,
-        dot: impl Fn(&[i8], &[i16]) -> i32,
+        dot: impl Fn(&[i8], &[X]) -> i32,
     ) {
         let Self { weights, scales, rows, columns, bounds, .. } = *self;
         for position in 0..self.positions {
             // SAFETY: the position and each row are among those that the caller promises.
             unsafe {
-                let x = slice::from_raw_parts(self.x.byte_add(position * self.x_step), columns);
+                let x = self.x.byte_add(position * self.x_step).cast();
+                let x = slice::from_raw_parts(x, columns);
                 let out = self.out.byte_add(position * self.out_step);
                 for row in first..rows {
                     let sum = dot(slice::from_raw_parts(weights.add(row * columns), columns), x);

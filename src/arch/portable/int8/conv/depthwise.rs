@@ -1,15 +1,17 @@
 //! The integer convolution that filters each channel alone.
 //!
-//! Its weights are `[row][tap][channel]` on every back end. The taps that lie on the input are
-//! listed in a table, so a kernel need not know of rows, rings, dilation or padding.
+//! Its weights are `[row][tap][channel]` on every back end. Its taps are listed in a table, so a
+//! kernel need not know of rows, rings, dilation or padding. The table goes down each column of the
+//! kernel in turn, and leaves out rows of padding. So at an edge of a row, the taps that lie on the
+//! input are one stretch of it.
 
-use core::{marker::PhantomData, mem::MaybeUninit, slice};
+use core::{mem::MaybeUninit, slice};
 
+use super::stage::{Sweep, steps};
 use super::{Int8Conv, Layer, Scale};
-use crate::arch::int8::KERNELS;
-use crate::arch::{keep_rolled, portable::conv::Span};
+use crate::arch::{int8::KERNELS, keep_rolled};
 
-/// The first channel's input at the first position, and its weight.
+/// The first channel's weight, and its input for the row's first output, which may lie in the padding.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Tap {
@@ -28,6 +30,8 @@ pub struct Channels {
     pub out: *mut i16,
     pub channels: usize,
     pub positions: usize,
+    /// The bytes from a tap's `x` to the first position's input.
+    pub x_offset: usize,
     /// The bytes from one position's inputs to the next's.
     pub x_step: usize,
     /// The least and the greatest output.
@@ -35,6 +39,12 @@ pub struct Channels {
 }
 
 impl Channels {
+    /// The bytes from a tap's `x` to the input for one of the positions.
+    #[inline(always)]
+    pub fn offset(&self, position: usize) -> usize {
+        self.x_offset.wrapping_add(position.wrapping_mul(self.x_step))
+    }
+
     /// Writes the outputs from channel `first` on.
     ///
     /// # Safety
@@ -50,7 +60,7 @@ impl Channels {
                 for channel in first..self.channels {
                     let mut sum = 0_i32;
                     for tap in taps {
-                        let x = *tap.x.byte_add(position * self.x_step).add(channel);
+                        let x = *tap.x.wrapping_byte_add(self.offset(position)).add(channel);
                         sum = sum.wrapping_add(i32::from(x) * i32::from(*tap.weights.add(channel)));
                         keep_rolled();
                     }
@@ -61,77 +71,107 @@ impl Channels {
     }
 }
 
-/// A depthwise layer, and room for its table of taps.
+/// A depthwise layer.
+#[derive(Clone, Copy)]
 pub struct ChannelFilters<'a> {
-    layer: Layer<'a>,
-    table: *mut Tap,
-    room: usize,
-    borrow: PhantomData<&'a mut [Tap]>,
+    pub layer: Layer<'a>,
+    pub kernel: [usize; 2],
 }
 
-impl<'a> ChannelFilters<'a> {
-    #[inline(always)]
-    pub fn new<const H: usize, const W: usize>(
-        layer: Layer<'a>,
-        table: &'a mut MaybeUninit<[[Tap; W]; H]>,
-    ) -> Self {
-        Self { layer, table: table.as_mut_ptr().cast(), room: H * W, borrow: PhantomData }
-    }
-
-    #[inline(always)]
-    pub fn channels(&self) -> usize {
-        self.layer.channels()
-    }
-
-    /// Writes the outputs of `span`. A row that is too short for it counts as padding. It does
-    /// nothing unless the table holds every tap, and `output` has the span's positions.
+impl ChannelFilters<'_> {
+    /// Writes the output row for `rows`, of which any that is too short counts as padding. It does
+    /// nothing unless the layer and `table` have every tap, and `output` the sweep's positions.
     #[inline(always)]
     pub fn convolve<'r>(
         &self,
-        rows: impl ExactSizeIterator<Item = &'r [i16]>,
-        span: &Span,
+        rows: impl Iterator<Item = &'r [i16]>,
+        sweep: &Sweep,
         output: &mut [i16],
+        table: &mut [MaybeUninit<Tap>],
     ) -> Option<()> {
-        let (layer, channels) = (&self.layer, self.layer.channels());
-        let fits = rows.len().checked_mul(span.width)? <= layer.columns().min(self.room)
-            && span.first_tap.checked_add(span.taps)? <= span.width
-            && span.positions.checked_mul(channels)? == output.len();
+        let Self { layer, kernel: [height, width] } = *self;
+        let (channels, [before, end]) = (layer.channels(), sweep.inputs);
+        let fits = (1..=layer.columns().min(table.len())).contains(&height.checked_mul(width)?)
+            && sweep.outputs.checked_mul(channels)? == output.len();
         fits.then_some(())?;
-        let last = span.positions.checked_sub(1)?.saturating_mul(span.step);
-        let reach = span.taps.saturating_sub(1).saturating_mul(span.tap_step);
-        let needed =
-            span.offset.saturating_add(last).saturating_add(reach).saturating_add(channels);
+        let len = end.checked_sub(before)?.checked_mul(channels)?;
+        let reach = (width - 1).checked_mul(sweep.dilation.get())?;
+        let last = sweep.outputs.checked_sub(1)?.checked_mul(sweep.stride.get())?;
 
-        let mut weights = layer.weights().wrapping_add(span.first_tap * channels);
-        let mut count = 0;
-        let height = rows.len();
+        let taps = table.as_mut_ptr().cast::<Tap>();
+        let (mut next, mut weights) = (taps, layer.weights());
         for row in rows.take(height) {
-            if row.len() >= needed {
-                for tap in 0..span.taps {
-                    let x = row.as_ptr().wrapping_add(span.offset + tap * span.tap_step);
-                    let weights = weights.wrapping_add(tap * channels);
-                    // SAFETY: the table has room for every tap of every row.
-                    unsafe { self.table.add(count).write(Tap { x, weights }) };
-                    count += 1;
-                }
+            if row.len() >= len {
+                let x = row.as_ptr().wrapping_sub(before.wrapping_mul(channels));
+                // SAFETY: the table has room for every row.
+                unsafe { next.write(Tap { x, weights }) };
+                next = next.wrapping_add(1);
             }
-            weights = weights.wrapping_add(span.width * channels);
+            weights = weights.wrapping_add(width * channels);
             keep_rolled();
         }
-        // SAFETY: each tap has its weights, and its row reaches the last position's last channel.
+        let present = (next.addr() - taps.addr()) / size_of::<Tap>();
+        let tap_step = sweep.dilation.get().wrapping_mul(channels);
+        for earlier in 0..present * (width - 1) {
+            // SAFETY: the table has room for every tap, and the earlier one has been written.
+            unsafe {
+                let Tap { x, weights } = *taps.add(earlier);
+                next.add(earlier)
+                    .write(Tap { x: x.wrapping_add(tap_step), weights: weights.add(channels) });
+            }
+            keep_rolled();
+        }
+
+        let mut work = Channels {
+            taps,
+            count: present * width,
+            scales: layer.scales(),
+            out: output.as_mut_ptr(),
+            channels,
+            positions: sweep.outputs,
+            x_offset: 0,
+            x_step: sweep.stride.get().wrapping_mul(2 * channels),
+            bounds: layer.header().kernel_bounds(),
+        };
+        // SAFETY: each tap has its weights, and a row that has a tap holds every input. Without
+        // edges, every tap of every window lies on those.
         unsafe {
-            KERNELS.depthwise(&Channels {
-                taps: self.table,
-                count,
-                scales: layer.scales(),
-                out: output.as_mut_ptr(),
-                channels,
-                positions: span.positions,
-                x_step: span.step.wrapping_mul(2),
-                bounds: layer.kernel_bounds(),
-            });
+            if before == 0 && last.saturating_add(reach) < end {
+                KERNELS.depthwise(&work);
+            } else {
+                with_edges(&mut work, sweep, [present, width]);
+            }
         }
         layer.shift(output);
         Some(())
+    }
+}
+
+/// Computes each window at an edge alone, with the taps that lie on the input, and all those between
+/// the edges together.
+///
+/// # Safety
+///
+/// `work` is the whole row, with `width` taps in each of so many `rows`, and is valid for those taps
+/// that `sweep` puts on the input. No place in the sweep overflows.
+#[inline(never)]
+unsafe fn with_edges(work: &mut Channels, sweep: &Sweep, [rows, width]: [usize; 2]) {
+    let (table, mut left, mut start) = (work.taps, sweep.outputs, 0);
+    while left > 0 {
+        let (first, end) = sweep.on_input(start, sweep.dilation, width);
+        work.positions = match end - first == width {
+            true => {
+                let reach = (width - 1) * sweep.dilation.get();
+                steps(sweep.inputs[1] - reach - start, sweep.stride).min(left)
+            }
+            false => 1,
+        };
+        (work.taps, work.count) = (table.wrapping_add(first * rows), (end - first) * rows);
+        // SAFETY: the caller's promise.
+        unsafe { KERNELS.depthwise(work) };
+        work.out = work.out.wrapping_add(work.positions * work.channels);
+        work.x_offset = work.x_offset.wrapping_add(work.positions.wrapping_mul(work.x_step));
+        start = start.wrapping_add(work.positions.wrapping_mul(sweep.stride.get()));
+        left -= work.positions;
     }
 }

@@ -7,8 +7,8 @@
 use core::slice;
 
 use crate::arch::image::in_images;
+use crate::arch::int8::{as_bytes, bytes_mut, narrow};
 use crate::arch::keep_rolled;
-use crate::arch::portable::int8::{as_bytes, bytes_mut, narrow};
 
 /// The bytes at a layer's end, which let a kernel load a whole vector from any weight on.
 pub const SLACK: usize = 16;
@@ -30,22 +30,28 @@ pub struct Header {
 
 in_images!([] Header { bounds, coarse, dropped, shifted, unused });
 
-/// Makes a channel's sum into its output: `round(sum * multiplier / 2³²) + offset`.
+impl Header {
+    /// The bounds for a kernel, which leaves those of a shifted layer to [`Layer::shift`].
+    #[inline(always)]
+    pub const fn kernel_bounds(&self) -> [i16; 2] {
+        if self.shifted == 0 { self.bounds } else { [i16::MIN, i16::MAX] }
+    }
+}
+
+/// Makes a channel's sum into its output: `round(sum * multiplier / 2³²) + offset`. A back end's
+/// [`Order`](crate::arch::order::Order) may give these words another form, or other places.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Scale {
-    /// In the form that [`Order::multiplier`](crate::arch::order::Order::multiplier) gives it.
     pub multiplier: i32,
     pub offset: i32,
 }
-
-in_images!([] Scale { multiplier, offset });
 
 /// A layer of `G * O` output channels with `H * W * I` weights each.
 #[repr(C)]
 pub struct Stored<const I: usize, const O: usize, const H: usize, const W: usize, const G: usize> {
     header: Header,
-    scales: [[Scale; O]; G],
+    scales: [[[i32; 2]; O]; G],
     /// Only the array's size means anything, not its indices.
     weights: [[[[[i8; I]; W]; H]; O]; G],
     shifts: [[u8; O]; G],
@@ -64,7 +70,7 @@ impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: us
         assert!(I * O * H * W * G > 0, "a convolution's sizes must not be zero");
         Self {
             header: Header { bounds: [0; 2], coarse: 0, dropped: 0, shifted: 0, unused: 0 },
-            scales: [[Scale { multiplier: 0, offset: 0 }; O]; G],
+            scales: [[[0; 2]; O]; G],
             weights: [[[[[0; I]; W]; H]; O]; G],
             shifts: [[0; O]; G],
             slack: [0; SLACK],
@@ -83,7 +89,7 @@ impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: us
         let rows = self.weights.as_flattened_mut().as_flattened_mut();
         Parts {
             header: &mut self.header,
-            scales: self.scales.as_flattened_mut(),
+            scales: self.scales.as_flattened_mut().as_flattened_mut(),
             weights: rows.as_flattened_mut().as_flattened_mut(),
             shifts: self.shifts.as_flattened_mut(),
         }
@@ -93,7 +99,8 @@ impl<const I: usize, const O: usize, const H: usize, const W: usize, const G: us
 /// A layer to be written.
 pub struct Parts<'a> {
     pub header: &'a mut Header,
-    pub scales: &'a mut [Scale],
+    /// The words of the [`Scale`]s.
+    pub scales: &'a mut [i32],
     pub weights: &'a mut [i8],
     /// How far each output is shifted left, for a scale that no multiplier reaches.
     pub shifts: &'a mut [u8],
@@ -110,7 +117,7 @@ impl<'a> Parts<'a> {
             let weights = scales.add(channels).cast::<i8>();
             Some(Self {
                 header: &mut *header.cast(),
-                scales: slice::from_raw_parts_mut(scales, channels),
+                scales: slice::from_raw_parts_mut(scales.cast(), 2 * channels),
                 weights: slice::from_raw_parts_mut(weights, channels * columns),
                 shifts: slice::from_raw_parts_mut(weights.add(channels * columns).cast(), channels),
             })
@@ -169,12 +176,6 @@ impl<'a> Layer<'a> {
     #[inline(always)]
     pub(super) fn weights(&self) -> *const i8 {
         self.scales().wrapping_add(self.channels).cast()
-    }
-
-    /// The bounds for a kernel, which leaves those of a shifted layer to [`shift`](Self::shift).
-    #[inline(always)]
-    pub(super) fn kernel_bounds(&self) -> [i16; 2] {
-        if self.header().shifted == 0 { self.header().bounds } else { [i16::MIN, i16::MAX] }
     }
 
     /// Finishes whole positions of outputs that a kernel has written.

@@ -15,7 +15,7 @@
 
 use core::{marker::PhantomData, mem::MaybeUninit, num::NonZeroUsize};
 
-use super::{Int8Conv, Layer, Product};
+use super::{Int8Conv, Layer, Product, layer::Header};
 use crate::arch::int8::{KERNELS, Kernels};
 use crate::arch::keep_rolled;
 
@@ -32,6 +32,16 @@ pub struct Sweep {
     pub inputs: [usize; 2],
 }
 
+impl Sweep {
+    /// Of `count` places that are `pitch` apart from `start` on, the first that lies on the input, and
+    /// the first after those.
+    #[inline(always)]
+    pub fn on_input(&self, start: usize, pitch: NonZeroUsize, count: usize) -> (usize, usize) {
+        let before = |place: usize| steps(place.saturating_sub(start), pitch).min(count);
+        (before(self.inputs[0]), before(self.inputs[1]))
+    }
+}
+
 /// Memory to stage in, which need not have been written.
 pub struct Room<'a> {
     start: *mut i16,
@@ -45,17 +55,15 @@ impl<'a> Room<'a> {
         Self { start: values.as_mut_ptr(), len: values.len(), borrow: PhantomData }
     }
 
-    /// Lends `work` as much of the stack as a `T` takes. Only this call's frame holds it.
-    #[inline(never)]
-    pub fn on_stack<T>(work: impl FnOnce(Room<'_>)) {
-        #[repr(align(4))]
-        struct Aligned<T>(MaybeUninit<T>);
-
-        let mut stack = Aligned::<T>(MaybeUninit::uninit());
-        let (start, len) = (stack.0.as_mut_ptr().cast(), size_of::<T>() / 2);
-        work(Room { start, len, borrow: PhantomData });
+    #[inline(always)]
+    pub fn on_stack<T>(stack: &'a mut MaybeUninit<Words<T>>) -> Self {
+        Self { start: stack.as_mut_ptr().cast(), len: size_of::<T>() / 2, borrow: PhantomData }
     }
 }
+
+/// A `T` that starts on a word, where copies are fastest.
+#[repr(C, align(4))]
+pub struct Words<T>(T);
 
 /// A convolution that mixes channels.
 #[derive(Clone, Copy)]
@@ -100,7 +108,7 @@ impl<'a> Filters<'a> {
             positions: 0,
             x_step: 0,
             out_step: 2 * self.layer.channels(),
-            bounds: self.layer.header().bounds,
+            bounds: self.layer.header().kernel_bounds(),
         }
     }
 
@@ -125,8 +133,62 @@ impl<'a> Filters<'a> {
 
     /// Writes the output row for `rows`, of which any that is too short counts as padding. It does
     /// nothing unless `room` holds one window, and `output` has the sweep's positions.
+    ///
+    /// Most often all that there is to stage is whole rows, end to end: one row with its padding, or a
+    /// position from each row. If the sizes are constants, that leaves little but the copies.
+    #[inline(always)]
+    pub fn convolve<'r>(
+        &self,
+        mut rows: impl Iterator<Item = &'r [i16]> + Clone,
+        sweep: &Sweep,
+        output: &mut [i16],
+        room: Room<'_>,
+    ) -> Option<()> {
+        let (Self { inputs, kernel: [height, width], .. }, header) = (*self, self.layer.header());
+        let (transfer, [first, end]) = (Transfer::new(header), sweep.inputs);
+        let last = sweep.outputs.checked_sub(1)?.checked_mul(sweep.stride.get())?;
+        let (places, size) = (last.checked_add(width)?.max(end), transfer.size());
+        let at_once = self.groups == 1
+            && (width == 1 || sweep.dilation.get() == 1)
+            && (height == 1 || places == 1)
+            && places.saturating_mul(height * inputs * size) <= 2 * room.len
+            && sweep.outputs.checked_mul(self.outputs) == Some(output.len())
+            && first < end;
+        if !at_once {
+            return self.in_stretches(rows, sweep, output, room);
+        }
+        let (place, len) = (inputs * size, (end - first) * inputs);
+        // SAFETY: the room holds every place of every row, each of which is written, and the last
+        // window ends within them. A row that is read is long enough.
+        unsafe {
+            if first > 0 {
+                KERNELS.zero_run(room.start.cast(), first * place);
+            }
+            if end < places {
+                KERNELS.zero_run(room.start.byte_add(end * place).cast(), (places - end) * place);
+            }
+            for row in 0..height {
+                let from = rows.next().filter(|row| row.len() >= len).map(<[i16]>::as_ptr);
+                transfer.run(from, room.start.byte_add((first + row) * place), len);
+                if height > 3 {
+                    keep_rolled();
+                }
+            }
+            transfer.multiply(&Product {
+                x: room.start,
+                positions: sweep.outputs,
+                x_step: sweep.stride.get().wrapping_mul(place),
+                ..self.product(output)
+            });
+        }
+        self.layer.shift(output);
+        Some(())
+    }
+
+    /// [`convolve`](Self::convolve), for as many positions at a time as the room holds, and for one
+    /// group at a time.
     #[inline(never)]
-    pub fn staged<'r>(
+    fn in_stretches<'r>(
         &self,
         rows: impl Iterator<Item = &'r [i16]> + Clone,
         sweep: &Sweep,
@@ -134,10 +196,10 @@ impl<'a> Filters<'a> {
         room: Room<'_>,
     ) -> Option<()> {
         let (Self { inputs, kernel: [height, width], .. }, header) = (*self, self.layer.header());
-        let (bytes, columns) = (Kernels::BYTES && header.coarse != 0, self.layer.columns());
+        let (transfer, columns) = (Transfer::new(header), self.layer.columns());
         (sweep.outputs.checked_mul(self.layer.channels())? == output.len()).then_some(())?;
-        let size = if bytes { 1 } else { 2 };
-        let spare = (room.len << usize::from(bytes)).checked_sub(columns)?;
+        let size = transfer.size();
+        let spare = (2 * room.len / size).checked_sub(columns)?;
 
         // Staged places are `pitch` apart in the row, and windows `advance` apart among them.
         let (pitch, advance) = match width {
@@ -155,19 +217,15 @@ impl<'a> Filters<'a> {
 
         let mut product = self.product(output);
         (product.x, product.x_step) = (room.start, step.wrapping_mul(size));
-        product.bounds = self.layer.kernel_bounds();
         let channels = self.groups * inputs;
         let row_len = sweep.inputs[1].checked_sub(sweep.inputs[0])?.checked_mul(channels)?;
-        let transfer =
-            Transfer { coarse: header.coarse != 0, dropped: header.dropped, len: inputs };
         let (to_step, from_step) = (height * inputs * size, pitch.get().wrapping_mul(channels));
         let mut done = 0;
         while done < sweep.outputs {
             product.positions = most.min(sweep.outputs - done);
             let places = (product.positions - 1) * advance + width;
             let start = done.checked_mul(sweep.stride.get())?;
-            let before = |place: usize| steps(place.saturating_sub(start), pitch).min(places);
-            let (first, end) = (before(sweep.inputs[0]), before(sweep.inputs[1]));
+            let (first, end) = sweep.on_input(start, pitch, places);
             let position = first.wrapping_mul(pitch.get()).wrapping_add(start);
             let mut offset = position.wrapping_sub(sweep.inputs[0]).wrapping_mul(channels);
             let mut group = product;
@@ -177,7 +235,10 @@ impl<'a> Filters<'a> {
             unsafe {
                 let zero = |from: usize, to: usize| {
                     if from < to {
-                        zeros(room.start.byte_add(from * to_step).cast(), (to - from) * to_step);
+                        KERNELS.zero_run(
+                            room.start.byte_add(from * to_step).cast(),
+                            (to - from) * to_step,
+                        );
                     }
                 };
                 zero(0, first);
@@ -189,15 +250,11 @@ impl<'a> Filters<'a> {
                         for _ in 0..height {
                             let row = rows.next().filter(|row| row.len() >= row_len);
                             let from = row.map(|row| row.as_ptr().add(offset));
-                            transfer.places(from, to, [end - first, from_step, to_step], size);
+                            transfer.places(from, to, [end - first, from_step, to_step], inputs);
                             to = to.byte_add(inputs * size);
                         }
                     }
-                    if bytes {
-                        KERNELS.multiply_bytes(&group)
-                    } else {
-                        KERNELS.multiply(&group)
-                    };
+                    transfer.multiply(&group);
                     group.weights = group.weights.add(self.outputs * columns);
                     group.scales = group.scales.add(self.outputs);
                     group.out = group.out.add(self.outputs);
@@ -219,57 +276,82 @@ pub fn steps(limit: usize, step: NonZeroUsize) -> usize {
     if step.get() < 2 || limit == 0 { limit } else { (limit - 1) / step + 1 }
 }
 
-/// What happens to the `len` values of a place as they are staged.
+/// What happens to values as they are staged.
 #[derive(Clone, Copy)]
 struct Transfer {
     coarse: bool,
     dropped: u8,
-    len: usize,
 }
 
 impl Transfer {
-    /// Stages `count` places of a row, or of padding, as values of `size` bytes. They are
-    /// `from_step` values apart there, and `to_step` bytes apart here.
+    #[inline(always)]
+    fn new(header: &Header) -> Self {
+        Self { coarse: header.coarse != 0, dropped: header.dropped }
+    }
+
+    /// The bytes of a staged value.
+    #[inline(always)]
+    fn size(self) -> usize {
+        if Kernels::BYTES && self.coarse { 1 } else { 2 }
+    }
+
+    /// Stages `len` values of a row, or of padding.
     ///
     /// # Safety
     ///
-    /// They must be there to read and to write, and be at least one.
+    /// They must be there to read and to write.
+    #[inline(always)]
+    unsafe fn run(self, from: Option<*const i16>, to: *mut i16, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (from, self) {
+                (None, _) => KERNELS.zero_run(to.cast(), len * self.size()),
+                (Some(from), Self { coarse: true, .. }) => KERNELS.coarsen_run(from, to, len),
+                (Some(from), Self { dropped: 0, .. }) => KERNELS.copy_run(from, to, len),
+                (Some(from), Self { dropped, .. }) => drop_bits(from, to, len, dropped),
+            }
+        }
+    }
+
+    /// Stages `count` places of `len` values. They are `from_step` values apart in their row, and
+    /// `to_step` bytes apart here.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
     #[inline(always)]
     unsafe fn places(
         self,
-        from: Option<*const i16>,
+        mut from: Option<*const i16>,
         mut to: *mut i16,
         [mut count, from_step, to_step]: [usize; 3],
-        size: usize,
+        mut len: usize,
     ) {
-        let mut len = self.len;
-        if from_step == len && to_step == len * size {
+        if from_step == len && to_step == len * self.size() {
             (len, count) = (len * count, 1);
         }
-        let mut source = from.unwrap_or_default();
         for _ in 0..count {
             // SAFETY: the caller's promise.
-            unsafe {
-                match self {
-                    _ if from.is_none() => zeros(to.cast(), len * size),
-                    Self { coarse: true, .. } => KERNELS.coarsen_run(source, to, len),
-                    Self { dropped: 0, .. } => KERNELS.copy_run(source, to, len),
-                    Self { dropped, .. } => drop_bits(source, to, len, dropped),
-                }
-            }
-            (source, to) = (source.wrapping_add(from_step), to.wrapping_byte_add(to_step));
+            unsafe { self.run(from, to, len) };
+            (from, to) = (from.map(|it| it.wrapping_add(from_step)), to.wrapping_byte_add(to_step));
             keep_rolled();
         }
     }
-}
 
-/// # Safety
-///
-/// The `len` bytes must be there to write.
-#[inline(always)]
-unsafe fn zeros(to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { to.write_bytes(0, len) }
+    /// # Safety
+    ///
+    /// As for [`Int8Conv::multiply`], with vectors that this has staged.
+    #[inline(always)]
+    unsafe fn multiply(self, product: &Product) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.size() == 1 {
+                KERNELS.multiply_bytes(product)
+            } else {
+                KERNELS.multiply(product)
+            }
+        }
+    }
 }
 
 /// Copies `len` values, each divided by 2 to the power of `bits` and rounded.
