@@ -1,7 +1,7 @@
 //! What generated code learns comes back in its checkpoint: into a `Stream`, and into the model's file.
 //!
-//! `ELMAN_MODELS` names another folder of samples, or is `all` for all of ours. The exported files
-//! stay in `target/tmp/import/exported`.
+//! `ELMAN_MODELS` names another folder of samples, or is `all` for all of ours. There `export` may
+//! refuse, as it does quantised weights. The exported files stay in `target/tmp/import/exported`.
 
 mod common;
 
@@ -14,7 +14,7 @@ use common::{Faults, compare, pass_rule, require};
 use elman_import::{Model, learned};
 
 /// One for each way from a file's tensors to a layer.
-const CHOSEN: [&str; 9] = [
+const CHOSEN: [&str; 10] = [
     "models/legacy_mixed_cells",
     "models/dynamo_lstm2_hn_mlp",
     "models/keras3_gru_batchnorm_softmax",
@@ -24,6 +24,7 @@ const CHOSEN: [&str; 9] = [
     "architectures/legacy_keywords_ds_cnn",
     "tflite/keras2_lstm_flatten",
     "tflite/keras3_transposed_f32",
+    "tflite/keras3_atrous_image_f32",
 ];
 
 /// Takes a step of learning. Prints the checkpoint, and then the last output of what it has become.
@@ -79,7 +80,13 @@ fn check(sample: &Sample, model: &Model, executable: &Path, program: &str) -> Re
 
     let original = common::model_file(&sample.folder);
     let file = folder.join(original.file_name().unwrap());
-    let changed = learned::export(&adapted, &file, true).map_err(|error| error.to_string())?;
+    let changed = match learned::export(&adapted, &file, true) {
+        Err(error) if env::var_os("ELMAN_MODELS").is_some() => {
+            println!("refused {error}");
+            return Ok(());
+        }
+        changed => changed.map_err(|error| error.to_string())?,
+    };
     is_the_devices(&sample.options().open(&file).map_err(|error| error.to_string())?)?;
     // External data has moved into the file.
     let [old, new] = [original, file].map(|path| fs::read(path).unwrap());

@@ -13,7 +13,7 @@
 
 use super::flatbuffer::File;
 use super::indices::{Index, Producers};
-use super::schema::{Dilated, Operator, Subgraph};
+use super::schema::{Dilated, Operator, Subgraph, Tensor};
 use crate::error::Result;
 
 /// How many operators lie between the pads and the length that they come from, at most.
@@ -82,8 +82,12 @@ fn convolution<'a>(producers: &Producers<'_, 'a>, last: &Operator) -> Option<Ope
     }
     let [top, bottom, left, right] = pads[..] else { return None };
     let dilations = dilations.try_into().ok()?;
+    // The layer's bias is added afterwards. One of zeros only fills the place, and is shared.
+    let is_zeros = |data: &[u8]| !data.is_empty() && data.iter().all(|&byte| byte == 0);
+    let is_filler = |it: &Tensor| is_zeros(it.data) && it.zero_points.iter().all(|&zero| zero == 0);
+    let bias = conv.input(2).filter(|&bias| !is_filler(&tensors[bias]));
     Some(Operator {
-        inputs: [&[first.input(0)], &conv.inputs[1..]].concat(),
+        inputs: vec![first.input(0), conv.input(1), bias],
         outputs: last.outputs.clone(),
         dilated: Some(Dilated { dilations, pads: [top, left, bottom, right], added }),
         ..*conv
