@@ -1,7 +1,7 @@
-/* The smallest of the emulated boards. */
+/* The smallest of the emulated boards, unless the program asks for more RAM. */
 MEMORY {
     FLASH : ORIGIN = 0x00000000, LENGTH = 256K
-    RAM   : ORIGIN = 0x20000000, LENGTH = 16K
+    RAM   : ORIGIN = 0x20000000, LENGTH = DEFINED(ram_bytes) ? ram_bytes : 16K
 }
 
 SECTIONS {

@@ -3,7 +3,8 @@
 
 mod common;
 
-use common::firmware::Crate;
+use common::c::Library;
+use common::firmware::{Crate, execute, input};
 use common::onnx::message;
 use elman_import::Model;
 
@@ -95,4 +96,63 @@ fn the_report_counts_the_tape() {
     let model = Model::open(common::WATCH_MODEL).unwrap().trainable(None, Some(100)).unwrap();
     // Each step's input and state, and the tape's length.
     assert_eq!(reported(&model, " of tape"), 100.0 * 4.0 * (3.0 + 32.0) + 4.0);
+}
+
+/// What `training.c` does, but for its checkpoints and its refusals.
+const AS_IN_C: &str = "
+    use elman::train::*;
+    let window: Vec<[f32; INPUTS]> = (0..TAPE_STEPS).map(|_| take(values)).collect();
+    let (mut model, mut trainer, mut losses) = (Model::zeroed(), Trainer::new(), Vec::new());
+    let (mut velocity, mut moments) = (Model::zeroed(), Moments::new(Model::zeroed(), Model::zeroed()));
+    model.copy_from(&MODEL);
+    let [rate, decay, clip, epsilon] = [0.01, 0.02, 0.5, 1e-3].map(|it| Positive::new(it).unwrap());
+    let [first, second] = [0.8, 0.9].map(|it| Fraction::new(it).unwrap());
+    let sgd = Sgd::new(rate).weight_decay(decay).clip(Some(clip)).batch(2);
+    let adam = Adam::new(rate).weight_decay(decay).clip(Some(clip)).batch(2);
+    let squares = |position: usize, y: &[f32; OUTPUTS], d: &mut [f32; OUTPUTS]| {
+        d[0] = y[0] - position as f32 / 8.0;
+        Ok(d[0] * d[0] / 2.0)
+    };
+    for _ in 0..2 {
+        losses.push(trainer.learn_with(&model, &window, |y, d| squares(0, y, d)).unwrap());
+        sgd.update(&mut model, &mut trainer.gradient).unwrap();
+        losses.push(trainer.learn_each(&model, &window, &mut State::new(), squares).unwrap());
+        sgd.momentum(first).update(&mut model, &mut trainer.gradient, &mut velocity).unwrap();
+        losses.push(trainer.learn_frames(&model, &window, squares).unwrap());
+        losses.push(trainer.learn(&model, &window, 1).unwrap());
+        adam.betas(first, second).epsilon(epsilon).update(&mut model, &mut trainer.gradient, &mut moments).unwrap();
+    }
+    let mut state = State::new();
+    window.iter().for_each(|input| model.step(input, &mut state));
+    while model.flush(&mut state) {}
+    print(&[&losses]);
+    print(&[&model.output(&state)]);";
+
+#[test]
+fn c_learns_as_rust_does() {
+    let wave = open("convolutions/dynamo_same_conv_pool_lstm").trainable(None, Some(64)).unwrap();
+    let pair = open("exports/legacy_two_inputs").trainable(None, None).unwrap();
+    let mut random = fastrand::Rng::with_seed(4);
+    let window: Vec<f32> = (0..1000).map(|_| 2.0 * random.f32() - 1.0).collect();
+
+    let mut library = Library::new("c_training");
+    library.model("wave", &wave);
+    library.model("pair", &pair);
+    library.source(include_str!("training.c"));
+    library.program("learn", "learn();");
+    let got = execute(&library.build(), "learn", &window).unwrap();
+
+    let mut compiled = Crate::new("as_in_c");
+    compiled.module("wave", &wave);
+    compiled.module("pair", &pair);
+    compiled.program("wave", "wave", AS_IN_C);
+    let first = format!(
+        "let window: Vec<_> = (0..3).map(|_| {}).collect();
+        print(&[&[Trainer::new().learn_with(&MODEL, &window, |y, _| Ok(y{}[0])).unwrap()]]);",
+        input(&pair),
+        if let [first, _, ..] = &pair.outputs()[..] { format!(".{}", first.identifier()) } else { String::new() }
+    );
+    compiled.program("pair", "pair", &first);
+    compiled.build();
+    assert_eq!(got, [compiled.run("wave", &window), compiled.run("pair", &window)].concat());
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod c;
+mod c_learning;
 mod check;
 mod cost;
 mod firmware;
@@ -70,8 +71,10 @@ fn run(task: Task) -> Result<()> {
         Task::Run { core, int8: true, .. } => Firmware::new(core, "exercises_int8")?.run(),
         Task::Run { core, .. } => Firmware::new(core, "exercises")?.run(),
         Task::Test { platform } => test::run(platform),
-        Task::C { core } => Core::or_all(core).into_iter().try_for_each(c::run),
         Task::Update(options) => update::run(&options),
+        Task::C { core } => {
+            Core::or_all(core).into_iter().try_for_each(|it| c::run(it).and_then(|()| c_learning::run(it)))
+        }
         Task::Check(options) => check::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Cliffs(selection) => bench::cliffs::run(&selection),
