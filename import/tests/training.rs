@@ -150,7 +150,11 @@ fn c_learns_as_rust_does() {
         "let window: Vec<_> = (0..3).map(|_| {}).collect();
         print(&[&[Trainer::new().learn_with(&MODEL, &window, |y, _| Ok(y{}[0])).unwrap()]]);",
         input(&pair),
-        if let [first, _, ..] = &pair.outputs()[..] { format!(".{}", first.identifier()) } else { String::new() }
+        if let [first, _, ..] = &pair.outputs()[..] {
+            format!(".{}", first.identifier())
+        } else {
+            String::new()
+        }
     );
     compiled.program("pair", "pair", &first);
     compiled.build();

@@ -60,7 +60,7 @@ impl Settings<'_> {
 
     /// Whether the back end's own ending of a step, [`Pointwise::FUSED`], serves these settings.
     #[inline(always)]
-    pub(super) fn fuse_on<K: Pointwise>(&self, _: K) -> bool {
+    pub(crate) fn fuse_on<K: Pointwise>(&self, _: K) -> bool {
         use Activation::{Sigmoid, Tanh};
         K::FUSED
             && matches!((self.gate, self.candidate, self.output), (Sigmoid, Tanh, Tanh))

@@ -34,6 +34,8 @@ pub(super) struct Deltas<'s> {
     pub(super) gates: &'s [f32],
     /// Of that candidate's products with `W` and with `R`.
     pub(super) candidate: [&'s [f32]; 2],
+    /// Of all `R`'s rows, side by side, unless a GRU resets before.
+    pub(super) recurrent: &'s [f32],
     /// What its `R` multiplied, if that was not `h`.
     pub(super) kept: Option<&'s [f32]>,
 }
@@ -43,13 +45,13 @@ impl<'s> Deltas<'s> {
     #[inline(always)]
     pub(super) fn of<const G: usize>(rows: &'s [f32], settings: &Settings<'_>) -> Self {
         if G != 3 {
-            return Self { gates: rows, candidate: [&[]; 2], kept: None };
+            return Self { gates: rows, recurrent: rows, candidate: [&[]; 2], kept: None };
         }
         let (gates, rest) = rows.split_at(rows.len() / 2);
         let (term, n) = rest.split_at(rest.len() / 2);
         match settings.reset_before {
-            true => Self { gates, candidate: [n, n], kept: Some(term) },
-            false => Self { gates, candidate: [n, term], kept: None },
+            true => Self { gates, recurrent: &[], candidate: [n, n], kept: Some(term) },
+            false => Self { gates, recurrent: rows, candidate: [n, term], kept: None },
         }
     }
 }
@@ -120,34 +122,37 @@ impl<K: Backward> Back<'_, K> {
         let Self { k, weights, settings, step: Step { x, state: h }, notes, spare } = self;
         gru::gates(k, weights, settings, x, h, &mut Scratch::new(deltas), notes);
         let (r_gates, r_n) = weights[1].split(2 * h.len());
-        let [z, reset, third, fourth] = pieces(deltas, h.len());
-        let (n, term) = if settings.reset_before { (fourth, third) } else { (third, fourth) };
-        let [d_z, d_reset] = pieces(spare, h.len());
+        let is_standard = settings.fuse_on(k) && !settings.reset_before;
+        if !(is_standard && k.through_gru(d_h, h, deltas)) {
+            let [z, reset, third, fourth] = pieces(deltas, h.len());
+            let (n, term) = if settings.reset_before { (fourth, third) } else { (third, fourth) };
+            let [d_z, d_reset] = pieces(spare, h.len());
 
-        // h' = (1 - z) * n + z * h
-        let d_n = &mut *d_reset;
-        k.times_difference(d_z, d_h, h, n);
-        k.times_complement(d_n, d_h, z);
-        k.scale(d_h, z);
-        let n_notes = notes.get(2 * h.len()..).unwrap_or_default();
-        settings.candidate.through(k, settings.clip, n, n_notes, d_n);
+            // h' = (1 - z) * n + z * h
+            let d_n = &mut *d_reset;
+            k.times_difference(d_z, d_h, h, n);
+            k.times_complement(d_n, d_h, z);
+            k.scale(d_h, z);
+            let n_notes = notes.get(2 * h.len()..).unwrap_or_default();
+            settings.candidate.through(k, settings.clip, n, n_notes, d_n);
 
-        if settings.reset_before {
-            // n = G(Wn x + Rn (r * h))
-            let d_kept = &mut *d_reset;
-            k.zero(d_kept);
-            k.add_transposed(d_kept, &r_n, n);
-            k.add_product(d_h, d_kept, reset);
-            k.scale(d_reset, h);
-        } else {
-            // n = G(Wn x + r * (Rn h))
-            k.product(d_reset, n, term);
-            // The two trade places, which puts the deltas of all R's rows side by side.
-            k.copy(term, n);
-            k.scale(n, reset);
+            if settings.reset_before {
+                // n = G(Wn x + Rn (r * h))
+                let d_kept = &mut *d_reset;
+                k.zero(d_kept);
+                k.add_transposed(d_kept, &r_n, n);
+                k.add_product(d_h, d_kept, reset);
+                k.scale(d_reset, h);
+            } else {
+                // n = G(Wn x + r * (Rn h))
+                k.product(d_reset, n, term);
+                // The two trade places, which puts the deltas of all R's rows side by side.
+                k.copy(term, n);
+                k.scale(n, reset);
+            }
+            let [gates] = pieces(deltas, 2 * h.len());
+            settings.gate.through(k, settings.clip, gates, notes, spare);
         }
-        let [gates] = pieces(deltas, 2 * h.len());
-        settings.gate.through(k, settings.clip, gates, notes, spare);
 
         let Deltas { gates, candidate: [_, term], .. } = Deltas::of::<3>(deltas, settings);
         if settings.reset_before {
@@ -168,38 +173,41 @@ impl<K: Backward> Back<'_, K> {
         let next = spare.split_off_mut(..2 * len).unwrap_or_default();
         k.copy(next, state);
         let gates = lstm::gates(k, weights, settings, x, next, &mut Scratch::new(deltas), notes);
-        let ([i, o, f, g], [i_notes, o_notes, f_notes, g_notes]) =
-            (pieces(gates, len), pieces(notes, len));
         let (c, [squashed, next_c]) = (state.split_at(len).1, pieces(next, len));
-        let ([d_h, d_c], [d_i, d_f, d]) = (pieces(d_state, len), pieces(spare, len));
-        let [d_p_i, d_p_o, d_p_f] = pieces(d_p, len);
+        let [d_h, d_c] = pieces(d_state, len);
+        if !(settings.fuse_on(k) && k.through_lstm([d_h, d_c], [c, squashed], gates)) {
+            let ([i, o, f, g], [i_notes, o_notes, f_notes, g_notes]) =
+                (pieces(gates, len), pieces(notes, len));
+            let [d_i, d_f, d] = pieces(spare, len);
+            let [d_p_i, d_p_o, d_p_f] = pieces(d_p, len);
 
-        // h' = o * K(c')
-        k.product(d, d_h, squashed);
-        k.scale(d_h, o);
-        output.through(k, None, squashed, next_c, d_h);
-        k.mix(d_c, 1.0, squashed, 1.0);
-        gate.through(k, clip, o, o_notes, d);
-        if let Some([_, p_o, _]) = settings.peepholes {
-            peep_back(k, o, p_o, next_c, d_p_o, d_c);
-        }
+            // h' = o * K(c')
+            k.product(d, d_h, squashed);
+            k.scale(d_h, o);
+            output.through(k, None, squashed, next_c, d_h);
+            k.mix(d_c, 1.0, squashed, 1.0);
+            gate.through(k, clip, o, o_notes, d);
+            if let Some([_, p_o, _]) = settings.peepholes {
+                peep_back(k, o, p_o, next_c, d_p_o, d_c);
+            }
 
-        // c' = f * c + i * g
-        k.product(d_i, d_c, g);
-        k.product(d_f, d_c, c);
-        k.product(d, d_c, i);
-        k.scale(d_c, f);
-        candidate.through(k, clip, g, g_notes, d);
-        if settings.input_forget {
-            k.mix(d_i, 1.0, d_f, -1.0);
-            k.zero(f);
-        } else {
-            gate.through(k, clip, f, f_notes, d_f);
-        }
-        gate.through(k, clip, i, i_notes, d_i);
-        if let Some([p_i, _, p_f]) = settings.peepholes {
-            peep_back(k, i, p_i, c, d_p_i, d_c);
-            peep_back(k, f, p_f, c, d_p_f, d_c);
+            // c' = f * c + i * g
+            k.product(d_i, d_c, g);
+            k.product(d_f, d_c, c);
+            k.product(d, d_c, i);
+            k.scale(d_c, f);
+            candidate.through(k, clip, g, g_notes, d);
+            if settings.input_forget {
+                k.mix(d_i, 1.0, d_f, -1.0);
+                k.zero(f);
+            } else {
+                gate.through(k, clip, f, f_notes, d_f);
+            }
+            gate.through(k, clip, i, i_notes, d_i);
+            if let Some([p_i, _, p_f]) = settings.peepholes {
+                peep_back(k, i, p_i, c, d_p_i, d_c);
+                peep_back(k, f, p_f, c, d_p_f, d_c);
+            }
         }
 
         k.zero(d_h);

@@ -105,7 +105,7 @@ pub trait Parameters {
 
 #[inline(never)]
 fn sum_of_squares(values: &[f32]) -> f32 {
-    dispatch!(|k| k.dot(values, values))
+    dispatch!(|k| k.sum_of_squares(values))
 }
 
 /// One matrix of a layer, with its bias. Only elman looks inside.

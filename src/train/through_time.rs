@@ -89,7 +89,7 @@ pub(super) fn add_input_gradient<const G: usize>(
 /// Makes up a pair, when the number of steps is odd.
 pub(super) fn nothing(rows: &mut [f32]) -> Deltas<'_> {
     rows.fill(0.0);
-    Deltas { gates: rows, candidate: [rows; 2], kept: None }
+    Deltas { gates: rows, recurrent: rows, candidate: [rows; 2], kept: None }
 }
 
 /// The rows of [`Deltas::gates`], and those of [`Deltas::candidate`].
@@ -113,6 +113,9 @@ pub(super) fn add_weight_gradients<const G: usize>(
         let (matrix, input, n_input) =
             if i == 0 { (weights[0], x, x) } else { (weights[1], h, kept) };
         let (gates, n) = apart::<G>(matrix);
+        if i == 1 && gates.ends_with_a_panel() && late.kept.is_none() {
+            return k.add_outer([sums, bias], matrix, [late.recurrent, early.recurrent], input);
+        }
         k.add_outer([sums, bias], &gates, [late.gates, early.gates], input);
         if G == 3 {
             let sums = sums.get_mut(gates.weights().len()..).unwrap_or_default();

@@ -24,7 +24,9 @@ pub fn run(core: Core) -> Result<()> {
     let models = build.join("crate");
     let mut import = Command::new("cargo");
     import.args(["run", "--quiet", "--package", "elman-import", "--", "import", "--trainable"]);
-    tool::output(import.args(["data/watch/model.onnx", "--name", "exercises", "--c"]).arg(&models))?;
+    tool::output(
+        import.args(["data/watch/model.onnx", "--name", "exercises", "--c"]).arg(&models),
+    )?;
 
     let mut cmake = tool::find("cmake", "cmake make")?;
     cmake.args(["-S", "boards/c/learn", "-DCMAKE_TOOLCHAIN_FILE=../arm.cmake", cpu, "-B"]);

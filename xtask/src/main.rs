@@ -72,9 +72,9 @@ fn run(task: Task) -> Result<()> {
         Task::Run { core, .. } => Firmware::new(core, "exercises")?.run(),
         Task::Test { platform } => test::run(platform),
         Task::Update(options) => update::run(&options),
-        Task::C { core } => {
-            Core::or_all(core).into_iter().try_for_each(|it| c::run(it).and_then(|()| c_learning::run(it)))
-        }
+        Task::C { core } => Core::or_all(core)
+            .into_iter()
+            .try_for_each(|it| c::run(it).and_then(|()| c_learning::run(it))),
         Task::Check(options) => check::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Cliffs(selection) => bench::cliffs::run(&selection),

@@ -16,8 +16,10 @@ type AddEach = fn(&mut [f32; 5], &[f32], (&[f32], &[f32; 5]), Rule);
 type At = fn(f32, fn(&mut [f32])) -> f32;
 type DenseInput = fn(&Dense<5, 21>, &[f32], &mut [f32]);
 type ShareBiases = fn(&mut Full, usize);
-type ConvInput = fn(&Window, &Full, &[f32], &mut dyn Rows, &mut [f32]);
-type DepthwiseInput = fn(&Window, &Depthwise<5, 2, 3>, &[f32], &mut dyn Rows);
+type ConvInput = fn(&Window, &Full, &[f32], &mut [f32; 50], &mut [f32]);
+type DepthwiseInput = fn(&Window, &Depthwise<5, 2, 3>, &[f32], &mut [f32; 50]);
+type MaxPool = fn(&Window, &[&[f32]], &[f32], &mut [f32], &mut [f32; 50]);
+type AveragePool = fn(&Window, bool, &[f32], &mut [f32; 50]);
 
 pub fn link() {
     link!(in Full: weights, weights_mut);
@@ -38,5 +40,5 @@ pub fn link() {
     link!(Rewind::<50>::pop::<5>, restore::<5, 3>, time_at);
     link!(Window::conv::<Full, 60, 42>, Window::conv_input as ConvInput);
     link!(Window::depthwise::<Depthwise<5, 2, 3>>, Window::depthwise_input as DepthwiseInput);
-    link!(Window::max_pool, Window::average_pool);
+    link!(Window::max_pool as MaxPool, Window::average_pool as AveragePool);
 }

@@ -204,6 +204,33 @@ impl Backward for CortexM4 {
         }
     }
 
+    /// Holds `d` in `s16-s23`, and takes the columns in turn through `s0-s7`.
+    #[inline(always)]
+    fn add_transposed_half(self, out: &mut [f32], weights: &[f32], stride: usize, d: &Half) {
+        // SAFETY: so many columns have eight weights, and a float in `out`.
+        unsafe {
+            fpu_asm!(
+                "vldmia {d}, {{s16-s23}}",
+                "b 3f",
+                "2: vldmia {w}, {{s0-s7}}",
+                "vldr s8, [{out}]",
+                pairs!("vmul": 0 16, 1 17, 2 18, 3 19, 4 20, 5 21, 6 22, 7 23),
+                pairs!("vadd": 0 4, 1 5, 2 6, 3 7, 0 8, 1 2, 0 3),
+                "add {w}, {w}, {stride}, lsl #2",
+                pairs!("vadd": 0 1),
+                "adds {out}, #4",
+                "vstr s0, [{out}, #-4]",
+                "3: subs {left}, #1",
+                "bhs 2b";
+                left = inout(reg) half_columns(weights, stride, out.len()) => _,
+                out = inout(reg) out.as_mut_ptr() => _,
+                w = inout(reg) weights.as_ptr() => _,
+                stride = in(reg) stride,
+                d = in(reg) d.as_ptr(),
+            );
+        }
+    }
+
     /// With the registers of [`add_outer_panel`](Self::add_outer_panel).
     #[inline(always)]
     fn add_outer_half(self, sums: &mut [f32], stride: usize, d: &[Half; 2], x: [&[f32]; 2]) {
@@ -218,7 +245,7 @@ impl Backward for CortexM4 {
                 "add {sums}, {sums}, {stride}, lsl #2",
                 "3: subs {left}, #1",
                 "bhs 2b";
-                left = inout(reg) half_columns(sums, stride, x) => _,
+                left = inout(reg) half_columns(sums, stride, shortest(x[0], [x[1]])) => _,
                 sums = inout(reg) sums.as_mut_ptr() => _,
                 stride = in(reg) stride,
                 d = in(reg) d.as_ptr(),

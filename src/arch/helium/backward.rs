@@ -25,7 +25,9 @@ impl Backward for Helium {
         "vstrw.32 q0, [{sum}], #16",
     });
 
-    kernel!(#[inline(always)] fn keep_positive(d, y) {
+    // This and `move_where_equal` are functions of their own, because `asm!` cannot declare that
+    // it sets the predicate register.
+    kernel!(#[inline(never)] fn keep_positive(d, y) {
         "vldrw.u32 q0, [{y}], #16",
         "vmov.i32 q1, #0",
         "vpt.s32 le, q0, zr",
@@ -72,10 +74,145 @@ impl Backward for Helium {
         "vstrw.32 q1, [{y}], #16",
     });
 
+    /// `deltas` has `z`, `r`, `n` and the `term` that `r` scaled. With `e = d (1 - z)`:
+    ///
+    /// ```text
+    /// d ← d z     z ← e z (h - n)     term ← d_n = e (1 - n²)     n ← d_n r     r ← d_n r term (1 - r)
+    /// ```
+    #[inline(always)]
+    fn through_gru(self, d_h: &mut [f32], h: &[f32], deltas: &mut [f32]) -> bool {
+        let len = h.len();
+        if d_h.len() != len || deltas.len() / 4 != len {
+            return false;
+        }
+        let z = deltas.as_mut_ptr();
+        // SAFETY: each pointer has `len` floats, at which the loop's predicate ends every access.
+        unsafe {
+            helium_asm!(
+                "wlstp.32 lr, {len}, 3f",
+                "2: vldrw.u32 q0, [{d}]",
+                "vldrw.u32 q1, [{z}]",
+                "vmul.f32 q2, q0, q1",
+                "vstrw.32 q2, [{d}], #16",
+                "vsub.f32 q0, q0, q2",
+                "vldrw.u32 q2, [{h}], #16",
+                "vmul.f32 q1, q1, q0",
+                "vldrw.u32 q3, [{n}]",
+                "vsub.f32 q2, q2, q3",
+                "vmul.f32 q1, q1, q2",
+                "vstrw.32 q1, [{z}], #16",
+                "vmul.f32 q3, q3, q3",
+                "vldrw.u32 q1, [{term}]",
+                "vfms.f32 q0, q0, q3",
+                "vldrw.u32 q2, [{r}]",
+                "vmul.f32 q3, q0, q2",
+                "vstrw.32 q0, [{term}], #16",
+                "vmul.f32 q1, q1, q3",
+                "vstrw.32 q3, [{n}], #16",
+                "vfms.f32 q1, q1, q2",
+                "vstrw.32 q1, [{r}], #16",
+                "letp lr, 2b",
+                "3:";
+                len = in(reg) len,
+                d = inout(reg) d_h.as_mut_ptr() => _,
+                h = inout(reg) h.as_ptr() => _,
+                z = inout(reg) z => _,
+                r = inout(reg) z.add(len) => _,
+                n = inout(reg) z.add(2 * len) => _,
+                term = inout(reg) z.add(3 * len) => _,
+            );
+        }
+        true
+    }
+
+    /// With `s` for `squashed`, and `d = d_c + d_h o (1 - s²)`:
+    ///
+    /// ```text
+    /// o ← d_h o s (1 - o)    d_c ← d f    f ← d f (1 - f) c    g ← d i (1 - g²)    i ← d i g (1 - i)
+    /// ```
+    #[inline(always)]
+    fn through_lstm(
+        self,
+        [d_h, d_c]: [&mut [f32]; 2],
+        [c, squashed]: [&[f32]; 2],
+        gates: &mut [f32],
+    ) -> bool {
+        let len = gates.len() / 4;
+        if shortest(d_h, [d_c, c, squashed]) < len {
+            return false;
+        }
+        let i = gates.as_mut_ptr();
+        // SAFETY: each pointer has `len` floats, at which the loop's predicate ends every access.
+        unsafe {
+            helium_asm!(
+                "wlstp.32 lr, {g}, 3f",
+                "add {g}, {f}, {g}, lsl #2", // It held the length: there is no register to spare.
+                "2: vldrw.u32 q0, [{d_h}], #16",
+                "vldrw.u32 q1, [{o}]",
+                "vmul.f32 q0, q0, q1",
+                "vldrw.u32 q2, [{s}], #16",
+                "vmul.f32 q3, q0, q2",
+                "vfms.f32 q0, q3, q2",
+                "vldrw.u32 q2, [{d_c}]",
+                "vfms.f32 q3, q3, q1",
+                "vstrw.32 q3, [{o}], #16",
+                "vadd.f32 q0, q0, q2",
+                "vldrw.u32 q1, [{f}]",
+                "vmul.f32 q2, q0, q1",
+                "vstrw.32 q2, [{d_c}], #16",
+                "vfms.f32 q2, q2, q1",
+                "vldrw.u32 q3, [{c}], #16",
+                "vmul.f32 q2, q2, q3",
+                "vldrw.u32 q1, [{i}]",
+                "vmul.f32 q0, q0, q1",
+                "vldrw.u32 q3, [{g}]",
+                "vstrw.32 q2, [{f}], #16",
+                "vmul.f32 q2, q0, q3",
+                "vfms.f32 q0, q2, q3",
+                "vstrw.32 q0, [{g}], #16",
+                "vfms.f32 q2, q2, q1",
+                "vstrw.32 q2, [{i}], #16",
+                "letp lr, 2b",
+                "3:";
+                g = inout(reg) len => _,
+                d_h = inout(reg) d_h.as_ptr() => _,
+                d_c = inout(reg) d_c.as_mut_ptr() => _,
+                c = inout(reg) c.as_ptr() => _,
+                s = inout(reg) squashed.as_ptr() => _,
+                i = inout(reg) i => _,
+                o = inout(reg) i.add(len) => _,
+                f = inout(reg) i.add(2 * len) => _,
+            );
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn sum_of_squares(self, x: &[f32]) -> f32 {
+        let sum: u32;
+        // SAFETY: the loop's predicate ends every access at the end of the slice.
+        unsafe {
+            helium_asm!(
+                "vmov.i32 q0, #0",
+                "wlstp.32 lr, {len}, 3f",
+                "2: vldrw.u32 q1, [{x}], #16",
+                "vfma.f32 q0, q1, q1",
+                "letp lr, 2b",
+                "3: vadd.f32 s0, s0, s1",
+                "vadd.f32 s2, s2, s3",
+                "vadd.f32 s0, s0, s2",
+                "vmov {len}, s0";
+                len = inout(reg) x.len() as u32 => sum,
+                x = inout(reg) x.as_ptr() => _,
+            );
+        }
+        f32::from_bits(sum)
+    }
+
     #[inline(always)]
     fn flush_gradient(self, _: &mut [f32]) {}
 
-    #[inline(always)]
+    #[inline(never)]
     fn move_where_equal(self, to: &mut [f32], from: &mut [f32], x: &[f32], y: &[f32]) {
         // SAFETY: the loop's predicate ends every access at the end of the shortest slice.
         unsafe {
@@ -189,7 +326,7 @@ impl Backward for Helium {
             helium_asm!(
                 "b 4f",
                 "2: vmov.i32 q0, #0",
-                "mov {w}, {top}",
+                "sub {w}, {top}, {stride}",
                 "vmov.i32 q1, #0",
                 "mov {at}, {d}",
                 "vmov.i32 q2, #0",
@@ -199,12 +336,15 @@ impl Backward for Helium {
                 "3:",
                 ".irp row, 0, 16, 32, 48",
                 "vldrw.u32 q4, [{at}], #16",
+                // Between two loads, of which the second would wait anyway.
+                r".if \row == 0",
+                "add {w}, {stride}",
+                ".endif",
                 ".irp column, 0, 1, 2, 3",
                 r"vldrw.u32 q5, [{w}, #64 * \column + \row]",
                 r"vfma.f32 q\column, q4, q5",
                 ".endr",
                 ".endr",
-                "add {w}, {stride}",
                 "le lr, 3b",
                 "vadd.f32 s0, s0, s1", "vadd.f32 s4, s4, s5",
                 "vadd.f32 s8, s8, s9", "vadd.f32 s12, s12, s13",
@@ -235,6 +375,49 @@ impl Backward for Helium {
         }
     }
 
+    /// Takes two columns at a time.
+    ///
+    /// ```text
+    /// q0, q1  d     q2, q3  a sum for each column     q4  four weights, then two of out
+    /// ```
+    #[inline(always)]
+    fn add_transposed_half(self, out: &mut [f32], weights: &[f32], stride: usize, d: &Half) {
+        let columns = half_columns(weights, stride, out.len());
+        // SAFETY: so many columns have eight weights, and a float in `out`.
+        unsafe {
+            helium_asm!(
+                "vldrw.u32 q0, [{d}]",
+                "vldrw.u32 q1, [{d}, #16]",
+                "wls lr, {pairs}, 3f",
+                "2:",
+                ".irp sum, 2, 3",
+                "vldrw.u32 q4, [{w}]",
+                r"vmul.f32 q\sum, q4, q0",
+                "vldrw.u32 q4, [{w}, #16]",
+                r"vfma.f32 q\sum, q4, q1",
+                "add {w}, {stride}",
+                ".endr",
+                "vadd.f32 s8, s8, s9", "vadd.f32 s12, s12, s13",
+                "vadd.f32 s10, s10, s11", "vadd.f32 s14, s14, s15",
+                "vldr d8, [{out}]",
+                "vadd.f32 s8, s8, s10", "vadd.f32 s12, s12, s14",
+                "vadd.f32 s16, s16, s8", "vadd.f32 s17, s17, s12",
+                "vstmia {out}!, {{s16, s17}}",
+                "le lr, 2b",
+                "3:";
+                pairs = in(reg) columns / 2,
+                out = inout(reg) out.as_mut_ptr() => _,
+                w = inout(reg) weights.as_ptr() => _,
+                stride = in(reg) stride.wrapping_mul(size_of::<f32>()),
+                d = in(reg) d.as_ptr(),
+                out("d8") _, out("d9") _,
+            );
+        }
+        if let (Some(last), 1) = (out.last_mut(), columns % 2) {
+            *last += self.dot(weights.get((columns - 1) * stride..).unwrap_or_default(), d);
+        }
+    }
+
     /// With the registers of [`add_outer_panel`](Self::add_outer_panel).
     #[inline(always)]
     fn add_outer_half(self, sums: &mut [f32], stride: usize, d: &[Half; 2], x: [&[f32]; 2]) {
@@ -258,7 +441,7 @@ impl Backward for Helium {
                 "add {sums}, {stride}",
                 "le lr, 2b",
                 "3:";
-                b = inout(reg) half_columns(sums, stride, x) => _,
+                b = inout(reg) half_columns(sums, stride, shortest(x[0], [x[1]])) => _,
                 a = inout(reg) d.as_ptr() => _,
                 sums = inout(reg) sums.as_mut_ptr() => _,
                 stride = in(reg) stride.wrapping_mul(size_of::<f32>()),

@@ -44,6 +44,25 @@ pub(crate) trait Backward: Kernels {
         fn flush_gradient(k, d) = k.flush(d)
     }
 
+    /// A back end may take, in one pass, all the element-wise steps back through a standard GRU,
+    /// as `train::cells` has them. Gives whether it did.
+    #[inline(always)]
+    fn through_gru(self, _d_h: &mut [f32], _h: &[f32], _deltas: &mut [f32]) -> bool {
+        false
+    }
+
+    /// The same for a standard LSTM, given the gradients of `h` and `c`, the old `c`, and the
+    /// `tanh` of the new one.
+    #[inline(always)]
+    fn through_lstm(self, _d: [&mut [f32]; 2], _c: [&[f32]; 2], _gates: &mut [f32]) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn sum_of_squares(self, x: &[f32]) -> f32 {
+        self.dot(x, x)
+    }
+
     /// Sets `d` to zero where a ReLU's result `y` is.
     #[inline(always)]
     fn keep_positive(self, d: &mut [f32], y: &[f32]) {
@@ -123,6 +142,13 @@ pub(crate) trait Backward: Kernels {
     #[cfg_attr(simd, inline(always))]
     #[cfg_attr(not(simd), inline(never))]
     fn add_transposed(self, out: &mut [f32], matrix: &Matrix<'_>, d: &[f32]) {
+        self.add_transposed_inline(out, matrix, d);
+    }
+
+    /// The same where the matrix's shape is a constant. To work out its panels at run time takes
+    /// as long as a small product does.
+    #[inline(always)]
+    fn add_transposed_inline(self, out: &mut [f32], matrix: &Matrix<'_>, d: &[f32]) {
         let Some(out) = out.get_mut(..matrix.columns()) else { return };
         let Some((panels, short, rows)) = by_layout(matrix, d) else { return };
         let mut weights = matrix.weights();
@@ -130,9 +156,12 @@ pub(crate) trait Backward: Kernels {
         if !full.is_empty() {
             self.add_transposed_panels(out, full.as_chunks().0, panels);
         }
-        if !short.is_empty() {
-            let panel = weights.split_off(..short.len() * out.len()).unwrap_or_default();
-            self.add_transposed_short(out, panel, short);
+        let panel = weights.split_off(..short.len() * out.len()).unwrap_or_default();
+        for (top, done) in halves(short.len()) {
+            let (Some(d), Some(weights)) = (half(short, top, done), panel.get(top..)) else {
+                return;
+            };
+            self.add_transposed_half(out, weights, short.len(), &d);
         }
         for d in rows.chunks(2) {
             let first = weights.split_off(..out.len()).unwrap_or_default();
@@ -142,11 +171,11 @@ pub(crate) trait Backward: Kernels {
         }
     }
 
-    /// [`add_transposed`](Self::add_transposed) for a short panel of `d.len()` rows.
+    /// [`add_transposed`](Self::add_transposed) for eight rows, whose columns start `stride` apart.
     #[inline(always)]
-    fn add_transposed_short(self, out: &mut [f32], mut weights: &[f32], d: &[f32]) {
-        for out in out {
-            *out += self.dot(weights.split_off(..d.len()).unwrap_or_default(), d);
+    fn add_transposed_half(self, out: &mut [f32], weights: &[f32], stride: usize, d: &Half) {
+        for (out, column) in out.iter_mut().zip(weights.chunks(stride.max(1))) {
+            *out += self.dot(column, d);
             keep_rolled();
         }
     }
@@ -168,7 +197,13 @@ pub(crate) trait Backward: Kernels {
     /// One product at a time would be bound by the loading and storing of `sums`.
     #[cfg_attr(simd, inline(always))]
     #[cfg_attr(not(simd), inline(never))]
-    fn add_outer(
+    fn add_outer(self, sums: [&mut [f32]; 2], matrix: &Matrix<'_>, d: [&[f32]; 2], x: [&[f32]; 2]) {
+        self.add_outer_inline(sums, matrix, d, x);
+    }
+
+    /// The same where the matrix's shape is a constant.
+    #[inline(always)]
+    fn add_outer_inline(
         self,
         [mut sums, bias]: [&mut [f32]; 2],
         matrix: &Matrix<'_>,
@@ -185,30 +220,20 @@ pub(crate) trait Backward: Kernels {
             let Some(panel) = sums.split_off_mut(..PANEL * columns) else { return };
             let bias = bias.split_off_mut(..PANEL).and_then(|bias| bias.first_chunk_mut());
             self.add_outer_panel(panel.as_chunks_mut().0, bias, d.into(), [x0, x1]);
+            keep_rolled();
         }
         let (full, height) = (d0.0.len() * PANEL, d0.1.len());
         if full == matrix.rows() {
             return;
         }
-        // A short panel is two halves that overlap. The rows that were done take zeros.
         let panel = sums.split_off_mut(..height * columns).unwrap_or_default();
-        let mut done = 0;
-        while done < height {
-            let top = done.min(height.wrapping_sub(HALF));
-            let (Some(a), Some(b), Some(sums)) = (
-                d0.1.get(top..).and_then(<[f32]>::first_chunk),
-                d1.1.get(top..).and_then(<[f32]>::first_chunk),
-                panel.get_mut(top..),
-            ) else {
+        for (top, done) in halves(height) {
+            let (Some(a), Some(b), Some(sums)) =
+                (half(d0.1, top, done), half(d1.1, top, done), panel.get_mut(top..))
+            else {
                 return;
             };
-            let mut halves: [Half; 2] = [*a, *b];
-            for row in 0..HALF.min(done - top) {
-                (halves[0][row], halves[1][row]) = (0.0, 0.0);
-                keep_rolled();
-            }
-            self.add_outer_half(sums, height, &halves, [x0, x1]);
-            done = top + HALF;
+            self.add_outer_half(sums, height, &[a, b], [x0, x1]);
         }
         for (&a, &b) in d0.2.iter().zip(d1.2) {
             self.mix_two(sums.split_off_mut(..columns).unwrap_or_default(), [x0, x1], [a, b]);
@@ -255,13 +280,28 @@ pub(crate) trait Backward: Kernels {
 
 impl Backward for Portable {}
 
-/// For how many columns [`Backward::add_outer_half`] has all that it needs.
+/// A short panel is run as two halves that overlap, or as one. Gives the first row of each, and how
+/// many of its rows the half before it has done.
+#[inline(always)]
+fn halves(height: usize) -> impl Iterator<Item = (usize, usize)> {
+    let both = [(0, 0), (height.wrapping_sub(HALF), PANEL.wrapping_sub(height))];
+    both.into_iter().take(height.div_ceil(HALF))
+}
+
+/// The `d` of such a half, with zeros for the rows that are `done`.
+#[inline(always)]
+fn half(d: &[f32], top: usize, done: usize) -> Option<Half> {
+    let mut half: Half = *d.get(top..)?.first_chunk()?;
+    half.iter_mut().take(done).for_each(|d| *d = 0.0);
+    Some(half)
+}
+
+/// `columns`, if `values` has so many columns of half a panel that start `stride` apart, or else 0.
 #[cfg(any(backend = "cortex_m4", backend = "helium"))]
 #[inline(always)]
-pub(crate) fn half_columns(sums: &[f32], stride: usize, x: [&[f32]; 2]) -> usize {
-    let columns = x[0].len().min(x[1].len());
+pub(crate) fn half_columns(values: &[f32], stride: usize, columns: usize) -> usize {
     let last = columns.checked_sub(1).and_then(|last| last.checked_mul(stride));
-    if last.is_some_and(|last| sums.len().saturating_sub(last) >= HALF) { columns } else { 0 }
+    if last.is_some_and(|last| values.len().saturating_sub(last) >= HALF) { columns } else { 0 }
 }
 
 /// Cuts a float for each row of `matrix` into those of its full panels, of its short panel, and of

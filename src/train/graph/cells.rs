@@ -165,12 +165,11 @@ pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usiz
 ) where
     Recurrent<G, I, H, O>: crate::Cell<Input = [f32; I], State = State<H, P>>,
 {
-    const { assert!(I > 0 && H > 0) };
+    const { assert!(I > 0 && H > 0 && P > 0) };
     let (x, mut state) = (x.as_chunks::<I>().0, State::new());
     let Some((each, last)) = y.split_at_mut_checked(x.len() * H) else { return };
-    for (sequence, (initial, last)) in initial.chunks(P * H).zip(last.chunks_mut(P * H)).enumerate()
-    {
-        assign_slice(state.0.as_flattened_mut(), initial);
+    for (sequence, initial) in initial.as_chunks::<H>().0.as_chunks::<P>().0.iter().enumerate() {
+        assign_slice(state.0.as_flattened_mut(), initial.as_flattened());
         for at in order(sequence, steps, is_backward) {
             let (Some(x), Some(before), Some(y)) =
                 (x.get(at), states.get_mut(at * P * H..), each.get_mut(at * H..))
@@ -181,7 +180,7 @@ pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usiz
             crate::Cell::step(cell, x, &mut state);
             assign_slice(y, state.hidden());
         }
-        assign_slice(last, state.0.as_flattened());
+        assign_slice(last.get_mut(sequence * P * H..).unwrap_or_default(), state.0.as_flattened());
     }
 }
 

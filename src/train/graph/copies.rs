@@ -125,6 +125,7 @@ impl<const N: usize, const DEPTH: usize> Ring<N, DEPTH> {
 impl<const N: usize, const DEPTH: usize, const H: usize> Rows
     for (&mut Ring<N, DEPTH>, &[usize; H])
 {
+    #[inline]
     fn row(&mut self, index: usize, _: usize) -> &mut [f32] {
         match self.1.get(index) {
             Some(&ago) => self.0.ago(ago),

@@ -3,7 +3,7 @@
 use super::copies::assign_slice;
 use crate::{
     activation::map,
-    arch::{Backward, Matrix, dispatch},
+    arch::{Backward, Matrix, dispatch, keep_rolled},
     train::{Parameters, Weights, WeightsMut},
 };
 
@@ -47,13 +47,17 @@ impl<'a> Groups<'a> {
             (matrix, rest) = rest.split(self.outputs);
             let d_x = d_x.split_off_mut(..self.columns()).unwrap_or_default();
             let d = d.split_off(..self.outputs).unwrap_or_default();
-            dispatch!(|k| k.add_transposed(d_x, &matrix, d));
+            dispatch!(|k| match cfg!(compact) {
+                true => k.add_transposed(d_x, &matrix, d),
+                false => k.add_transposed_inline(d_x, &matrix, d),
+            });
+            keep_rolled();
         }
     }
 
-    /// Adds the gradients of two products with each matrix.
+    /// Adds the gradients of two products with each matrix. What `is_often` done gets its own loops.
     #[inline(always)]
-    fn add_two(&self, sums: &mut Sums<'_>, mut x: [&[f32]; 2], mut d: [&[f32]; 2]) {
+    fn add_two(&self, sums: &mut Sums<'_>, mut x: [&[f32]; 2], mut d: [&[f32]; 2], is_often: bool) {
         fn next<'v>(both: &mut [&'v [f32]; 2], len: usize) -> [&'v [f32]; 2] {
             let [a, b] = both;
             [a.split_off(..len).unwrap_or_default(), b.split_off(..len).unwrap_or_default()]
@@ -68,7 +72,11 @@ impl<'a> Groups<'a> {
                 bias.split_off_mut(..self.outputs).unwrap_or_default(),
             ];
             let (x, d) = (next(&mut x, self.columns()), next(&mut d, self.outputs));
-            dispatch!(|k| k.add_outer(sums, &matrix, d, x));
+            dispatch!(|k| match is_often && !cfg!(compact) {
+                true => k.add_outer_inline(sums, &matrix, d, x),
+                false => k.add_outer(sums, &matrix, d, x),
+            });
+            keep_rolled();
         }
     }
 
@@ -76,7 +84,7 @@ impl<'a> Groups<'a> {
     #[inline(always)]
     fn add_one(&self, sums: &mut Sums<'_>, x: &[f32], d: &mut [f32]) {
         map(d, |d| 0.5 * d);
-        self.add_two(sums, [x, x], [d, d]);
+        self.add_two(sums, [x, x], [d, d], false);
     }
 }
 
@@ -97,7 +105,7 @@ pub fn dense_weights<L: Parameters>(layer: &L, gradient: &mut L, mut x: &[f32], 
         let mut next = || x.split_off(..matrix.columns()).unwrap_or_default();
         match d.split_at_checked(matrix.outputs) {
             Some((first, second @ [_, ..])) => {
-                matrix.add_two(&mut sums, [next(), next()], [first, second]);
+                matrix.add_two(&mut sums, [next(), next()], [first, second], true);
             }
             _ => matrix.add_one(&mut sums, next(), d),
         }
@@ -177,7 +185,7 @@ impl Pairs<'_> {
     #[inline(always)]
     pub(super) fn add_written(&mut self, groups: &Groups<'_>, spare: &[f32], d: &[f32]) {
         if *self.is_held {
-            groups.add_two(&mut self.sums, [self.x, spare], [self.d, d]);
+            groups.add_two(&mut self.sums, [self.x, spare], [self.d, d], true);
         } else {
             assign_slice(self.d, d);
         }

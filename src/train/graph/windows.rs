@@ -1,13 +1,13 @@
 //! Going back through convolutions and pools.
 //!
-//! The input `x` is its rows, where an empty one is padding, or else one whole image.
+//! The input `x` is its rows, where an empty one is padding, or else one whole image. In an
+//! optimised build each layer gets its own loops, since its window is a constant.
 
 use core::ops::Range;
 
 use super::{
     Held,
-    copies::{assign_slice, zero},
-    elementwise::add_slice,
+    copies::zero,
     products::{Groups, Pairs, sums_of},
 };
 use crate::{
@@ -23,6 +23,7 @@ pub trait Rows {
 
 /// Rows that lie one after another.
 impl<const N: usize> Rows for [f32; N] {
+    #[inline]
     fn row(&mut self, index: usize, len: usize) -> &mut [f32] {
         part_mut(self, index * len, len)
     }
@@ -110,7 +111,7 @@ impl Window {
         }
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(compact), inline(always))]
     fn add_windows(
         &self,
         groups: &Groups<'_>,
@@ -127,8 +128,8 @@ impl Window {
             }
             for (down, row) in self.down.reads(at[0]) {
                 let row = self.row(x, row);
-                self.runs(groups, down, at[1], |column, input, len| {
-                    assign_slice(part_mut(patch, column, len), part(row, input, len));
+                self.runs(groups, down, at[1], #[inline(always)] |column, input, len| {
+                    dispatch!(|k| k.assign(part_mut(patch, column, len), part(row, input, len)));
                 });
             }
             pairs.add_written(groups, spare, d);
@@ -141,7 +142,7 @@ impl Window {
         &self,
         layer: &impl Parameters,
         d_y: &[f32],
-        d_x: &mut dyn Rows,
+        d_x: &mut impl Rows,
         spare: &mut [f32],
     ) {
         if let Some(groups) = Groups::of(layer) {
@@ -149,12 +150,12 @@ impl Window {
         }
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(compact), inline(always))]
     fn spread_windows(
         &self,
         groups: &Groups<'_>,
         d_y: &[f32],
-        d_x: &mut dyn Rows,
+        d_x: &mut impl Rows,
         patch: &mut [f32],
     ) {
         for (at, d) in self.windows(d_y, groups) {
@@ -162,9 +163,15 @@ impl Window {
             groups.add_transposed(patch, d);
             for (down, row) in self.down.reads(at[0]) {
                 let row = d_x.row(row, self.row_len());
-                self.runs(groups, down, at[1], |column, input, len| {
-                    add_slice(part_mut(row, input, len), part(patch, column, len));
-                });
+                self.runs(
+                    groups,
+                    down,
+                    at[1],
+                    #[inline(always)]
+                    |column, input, len| {
+                        dispatch!(|k| k.add(part_mut(row, input, len), part(patch, column, len)));
+                    },
+                );
             }
         }
     }
@@ -179,7 +186,7 @@ impl Window {
         self.add_taps(weights, x, d_y);
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(compact), inline(always))]
     fn add_taps(&self, sums: &mut [f32], x: &[&[f32]], d_y: &[f32]) {
         let len = self.channels;
         dispatch!(|k| self.each_row(
@@ -196,14 +203,14 @@ impl Window {
 
     /// Adds the gradient of a depthwise convolution's input.
     #[inline(always)]
-    pub fn depthwise_input(&self, layer: &impl Parameters, d_y: &[f32], d_x: &mut dyn Rows) {
+    pub fn depthwise_input(&self, layer: &impl Parameters, d_y: &[f32], d_x: &mut impl Rows) {
         if let Some(weights) = layer.weights().next() {
             self.spread_taps(weights.values[0], d_y, d_x);
         }
     }
 
-    #[inline(never)]
-    fn spread_taps(&self, weights: &[f32], d_y: &[f32], d_x: &mut dyn Rows) {
+    #[cfg_attr(not(compact), inline(always))]
+    fn spread_taps(&self, weights: &[f32], d_y: &[f32], d_x: &mut impl Rows) {
         let len = self.channels;
         dispatch!(|k| self.each_row(
             #[inline(always)]
@@ -219,7 +226,8 @@ impl Window {
 
     /// Back through maxima that were `y`. Of equal inputs the first counts, so each takes its part
     /// of `d_y` away.
-    pub fn max_pool(&self, x: &[&[f32]], y: &[f32], d_y: &mut [f32], d_x: &mut dyn Rows) {
+    #[cfg_attr(not(compact), inline(always))]
+    pub fn max_pool(&self, x: &[&[f32]], y: &[f32], d_y: &mut [f32], d_x: &mut impl Rows) {
         let len = self.channels;
         self.each_row(|at, row| {
             let (x, d_x) = (self.row(x, row), d_x.row(row, self.row_len()));
@@ -236,7 +244,8 @@ impl Window {
     }
 
     /// Back through averages, in which padding may count.
-    pub fn average_pool(&self, with_padding: bool, d_y: &[f32], d_x: &mut dyn Rows) {
+    #[cfg_attr(not(compact), inline(always))]
+    pub fn average_pool(&self, with_padding: bool, d_y: &[f32], d_x: &mut impl Rows) {
         let len = self.channels;
         self.each_row(|[down, _], row| {
             let (height, d_x) = (self.down.count(down, with_padding), d_x.row(row, self.row_len()));

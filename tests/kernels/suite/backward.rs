@@ -93,3 +93,45 @@ fn loss(reference: &Reference<'_>, x: &[f32], d_y: &[f32]) -> f64 {
     };
     (0..STEPS).map(step).sum()
 }
+
+/// The kernels that only a generated trainer calls.
+pub fn elementwise_at_every_size(arena: &mut Arena<'_>) {
+    use elman::train::graph::{self, Slide, Stack, Window};
+
+    let exact = |values: &'static [f32]| values.iter().map(|&value| f64::from(value));
+    for len in SIZES {
+        let name = format_args!("back through {len} elements");
+        let [d, a, b] = [1, 2, 3].map(|seed| noise(seed, len));
+        arena.case(name, |arena| {
+            let copy = |values: &[f32]| arena.try_collect(values.iter().copied()).unwrap();
+            let (kept, y) = (copy(d), copy(a));
+            elman::activation::relu(y);
+            graph::relu(kept, y);
+            let passed = exact(d).zip(a).map(|(d, &a)| if a > 0.0 { d } else { 0.0 });
+            assert_close(name, kept, passed, 0.0);
+
+            let (target, source) = (copy(d), copy(a));
+            graph::drain(target, source);
+            assert_close(name, source, exact(d).zip(exact(a)).map(|(d, a)| d + a), 1e-7);
+            assert!(target.iter().all(|&value| value == 0.0), "{name}");
+
+            // The greater of two rows takes the gradient.
+            let slide =
+                |len| Slide { len, taps: len, stride: 1, dilation: 1, padding: [0; 2], outputs: 1 };
+            let window = Window { down: slide(2), along: slide(1), channels: len };
+            let y = arena.try_collect(a.iter().zip(b).map(|(a, b)| a.max(*b))).unwrap();
+            let mut d_x = [0.0; 2 * MOST];
+            window.max_pool(&[copy(a), copy(b)], y, copy(d), &mut d_x);
+            let share = |x| {
+                exact(d)
+                    .zip(exact(x))
+                    .zip(&*y)
+                    .map(|((d, x), &y)| if x == y.into() { d } else { 0.0 })
+            };
+            assert_close(name, &d_x, share(a).chain(share(b)).chain([0.0]), 0.0);
+        });
+    }
+    let (mut tape, values) = (Stack::<23>::new(), noise(4, 23).first_chunk::<23>().unwrap());
+    tape.push(values);
+    assert_eq!(tape.rewind().pop(true), values);
+}

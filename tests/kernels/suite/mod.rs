@@ -33,6 +33,7 @@ macro_rules! tests {
         $each!(sized_cells_match_their_views, suite::sized::cells_match_their_views);
         $each!(dense_at_every_size, suite::layers::dense_at_every_size);
         $each!(backward_at_every_size, suite::backward::cells_at_every_size);
+        $each!(backward_elementwise, suite::backward::elementwise_at_every_size);
         $each!(overflowing_shapes, suite::layers::overflowing_shapes);
         $each!(activations_at_every_size, suite::activations::at_every_size);
         $each!(activations_over_their_range, suite::activations::over_their_range);
