@@ -3,6 +3,7 @@
 mod checkpoint;
 mod faults;
 mod gradients;
+mod graph;
 mod optimizers;
 mod parameters;
 mod replay;

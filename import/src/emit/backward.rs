@@ -4,7 +4,7 @@ use super::Module;
 use super::body::{Scope, condition};
 use super::tree::{Array, Code, list};
 use crate::error::Result;
-use crate::ops::{Op, Scan};
+use crate::ops::Op;
 use crate::passes::differentiate::rules::{self, Needs, Site};
 use crate::passes::differentiate::{
     Crossing, Entry, Moment, Sweep, Training, Value, Work, cell_room, operands,
@@ -171,7 +171,7 @@ impl<'a> Writer<'_, 'a> {
         let mut array = |view: View| self.module.array(view, function, scope);
         match instruction.action {
             Action::Apply { node, .. } if entry.moment == Moment::During => {
-                let Op::Scan(Scan { steps, backward, .. }) = program.nodes[node].op else {
+                let Op::Scan(scan) = &program.nodes[node].op else {
                     unreachable!("only a scan records")
                 };
                 let [x, initial] =
@@ -180,7 +180,8 @@ impl<'a> Writer<'_, 'a> {
                     (array(instruction.output).unique(), self.module.layer(node, "model"));
                 let written = format!("[{y}, tape.room({})]", entry.len);
                 code!(
-                    "back::record_scan(&{cell}, ({steps}, {backward}), [{x}, {initial}], {written});"
+                    "back::record_scan(&{cell}, {}, [{x}, {initial}], {written});",
+                    rules::along(scan)
                 )
             }
             _ => entry

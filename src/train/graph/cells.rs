@@ -3,6 +3,7 @@
 use super::{add, copies::assign_slice};
 use crate::{
     State,
+    activation::map,
     arch::{Backward, dispatch},
     cell::{Options, Recurrent, RecurrentView, pieces},
     train::{
@@ -68,14 +69,15 @@ impl<const I: usize, const H: usize, const ROWS: usize> Cell<I, H, ROWS> {
         &mut self,
         cell: &Recurrent<G, I, H, O>,
         mut gradient: Option<&mut Recurrent<G, I, H, O>>,
-        (steps, is_backward): (usize, bool),
+        along: Along,
         [x, states]: [&[f32]; 2],
         [d_x, d_y]: [&mut [f32]; 2],
     ) {
         let (x, len) = (x.as_chunks::<I>().0, cell.view().state_len());
         let Some((d_each, d_last)) = d_y.split_at_mut_checked(x.len() * H) else { return };
         for (sequence, d_state) in d_last.chunks_mut(len).enumerate() {
-            for at in order(sequence, steps, !is_backward) {
+            let mut after = states.get((x.len() + sequence) * len..);
+            for at in along.order(sequence).rev() {
                 let (Some(x), Some(state), Some(d), Some(d_h)) = (
                     x.get(at),
                     states.get(at * len..),
@@ -85,6 +87,11 @@ impl<const I: usize, const H: usize, const ROWS: usize> Cell<I, H, ROWS> {
                     return;
                 };
                 add(d_h, d);
+                if let (Some(bound), Some(after)) = (along.bound, after.replace(state)) {
+                    for (d_c, c) in d_state.iter_mut().zip(after).skip(H) {
+                        *d_c = if c.abs() < bound { *d_c } else { 0.0 };
+                    }
+                }
                 let d_x = d_x.get_mut(at * I..).unwrap_or_default();
                 self.step(cell, gradient.as_deref_mut(), [x, state], [d_x, d_state]);
             }
@@ -156,10 +163,10 @@ impl Room<'_> {
 }
 
 /// [`each_sequence`](crate::generated::each_sequence) of a cell's scan, which also writes the state
-/// before each position to `states`.
+/// before each position to `states`. With a bound, that needs room for the last states too.
 pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usize, O>(
     cell: &Recurrent<G, I, H, O>,
-    (steps, is_backward): (usize, bool),
+    along: Along,
     [x, initial]: [&[f32]; 2],
     [y, states]: [&mut [f32]; 2],
 ) where
@@ -170,7 +177,7 @@ pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usiz
     let Some((each, last)) = y.split_at_mut_checked(x.len() * H) else { return };
     for (sequence, initial) in initial.as_chunks::<H>().0.as_chunks::<P>().0.iter().enumerate() {
         assign_slice(state.0.as_flattened_mut(), initial.as_flattened());
-        for at in order(sequence, steps, is_backward) {
+        for at in along.order(sequence) {
             let (Some(x), Some(before), Some(y)) =
                 (x.get(at), states.get_mut(at * P * H..), each.get_mut(at * H..))
             else {
@@ -179,13 +186,32 @@ pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usiz
             assign_slice(before, state.0.as_flattened());
             crate::Cell::step(cell, x, &mut state);
             assign_slice(y, state.hidden());
+            if let (Some(bound), Some(c)) = (along.bound, state.0.get_mut(1)) {
+                map(c, |c| c.abs().min(bound).copysign(c));
+            }
         }
-        assign_slice(last.get_mut(sequence * P * H..).unwrap_or_default(), state.0.as_flattened());
+        for (to, at) in [(&mut *last, sequence), (&mut *states, x.len() + sequence)] {
+            assign_slice(to.get_mut(at * P * H..).unwrap_or_default(), state.0.as_flattened());
+        }
     }
 }
 
-/// The positions of one of several sequences.
-#[inline(always)]
-fn order(sequence: usize, steps: usize, reversed: bool) -> impl Iterator<Item = usize> {
-    (0..steps).map(move |step| sequence * steps + if reversed { steps - 1 - step } else { step })
+/// How a cell goes along each of several sequences.
+#[derive(Clone, Copy)]
+pub struct Along {
+    /// The positions in each.
+    pub steps: usize,
+    /// Whether it starts from the last.
+    pub backward: bool,
+    /// What an LSTM's `c` is clipped to after each step.
+    pub bound: Option<f32>,
+}
+
+impl Along {
+    /// The positions of one sequence.
+    #[inline(always)]
+    fn order(self, sequence: usize) -> impl DoubleEndedIterator<Item = usize> {
+        let Self { steps, backward, .. } = self;
+        (0..steps).map(move |at| sequence * steps + if backward { steps - 1 - at } else { at })
+    }
 }

@@ -16,7 +16,7 @@ mod rows;
 mod tape;
 mod windows;
 
-pub use cells::{Cell, cell_rows, record_scan};
+pub use cells::{Along, Cell, cell_rows, record_scan};
 pub use copies::{Ring, drain, drain_gathered, drain_strided, zero};
 pub use elementwise::{activation, add, add_each, add_product, at, each, relu};
 pub use linear::{add_matmul, add_transposed_matmul, bands, fft};

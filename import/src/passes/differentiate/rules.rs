@@ -95,7 +95,7 @@ impl Site {
     /// an operand's.
     pub fn rule(&mut self, node: &Node, is_in_step: bool) -> Result<Code> {
         let mut lines = match node.op {
-            Op::Bands(_) => self.to(0, |site, d_x| {
+            Op::Bands(_) => self.for_operand(0, |site, d_x| {
                 code!("back::bands(&{}, {}, {d_x});", site.layer, site.d_y.shared())
             }),
             Op::Cell(_) => self.cell(),
@@ -104,23 +104,18 @@ impl Site {
             Op::Fft(fft) => self.fft(fft),
             Op::Map(map) => self.map(map),
             Op::MatMul(product) => self.matmul(product),
-            Op::Mean(_) => self.to(0, |site, d_x| {
+            Op::Mean(_) => self.for_operand(0, |site, d_x| {
                 let (d, count) = (site.d_y.shared(), site.value(1).first());
                 code!("zip({d_x}, {d}, |sum, d: f32| sum + d / f32::max({count}, 1.0));")
             }),
-            Op::Normalize(Normalize { epsilon, len }) => self.to(0, |site, d| {
+            Op::Normalize(Normalize { epsilon, len }) => self.for_operand(0, |site, d| {
                 let (x, spare) = (site.x(0), site.spare(len));
                 code!("back::normalize({d}, {x}, {}, {spare});", float(epsilon))
             }),
             Op::Pool(pool) => self.pool(pool),
             Op::Reduce(reduce) => self.reduce(reduce),
-            Op::Scan(Scan { bound: Some(_), .. }) => bail!(
-                "{}: the converter clips its cell state, which has no gradient on a buffered \
-                 window. Train only the layers after it, or import the model from ONNX",
-                node.origin
-            ),
             Op::Scan(ref scan) => self.scan(scan),
-            Op::Softmax(Softmax { log, len }) => self.to(0, |site, d_x| {
+            Op::Softmax(Softmax { log, len }) => self.for_operand(0, |site, d_x| {
                 let (name, y) = (if log { "log_softmax" } else { "softmax" }, site.y());
                 code!("back::{name}::<{len}>({}, {y}, {d_x});", site.d_y.shared())
             }),
@@ -150,7 +145,11 @@ impl Site {
     }
 
     /// The statement that `each` makes of an operand's gradient, if it takes one.
-    fn to(&mut self, operand: usize, each: impl FnOnce(&mut Self, String) -> Code) -> Vec<Code> {
+    fn for_operand(
+        &mut self,
+        operand: usize,
+        each: impl FnOnce(&mut Self, String) -> Code,
+    ) -> Vec<Code> {
         self.d_x[operand].clone().map(|d_x| each(self, d_x.unique())).into_iter().collect()
     }
 
@@ -172,13 +171,13 @@ impl Site {
         vec![code!("{room}.step({cell}, [{x}, {states}], [{d_x}, {d}]);")]
     }
 
-    fn scan(&mut self, Scan { cell, steps, backward, .. }: &Scan) -> Vec<Code> {
-        self.needs.records = self.values[0].len / cell.inputs * cell.state_len();
+    fn scan(&mut self, scan @ Scan { cell, bound, .. }: &Scan) -> Vec<Code> {
+        let last = bound.map_or(0, |_| self.values[1].len);
+        self.needs.records = self.values[0].len / cell.inputs * cell.state_len() + last;
         let (x, states, d_x) = (self.x(0), self.values[3].shared(), self.optional(0));
         let (room, cell, d) = (&self.room, self.cell_and_gradient(), self.d_y.unique());
-        let back =
-            code!("{room}.scan({cell}, ({steps}, {backward}), [{x}, {states}], [{d_x}, {d}]);");
-        let first = self.to(1, |site, d_initial| {
+        let back = code!("{room}.scan({cell}, {}, [{x}, {states}], [{d_x}, {d}]);", along(scan));
+        let first = self.for_operand(1, |site, d_initial| {
             let (all, len) = (site.d_y.clone(), site.values[1].len);
             code!("back::add({d_initial}, {});", all.part(site.d_y.len - len, len).shared())
         });
@@ -187,8 +186,8 @@ impl Site {
 
     fn dense(&mut self, dense: &Dense, is_in_step: bool) -> Vec<Code> {
         let (layer, d) = (self.layer.clone(), self.d_y.clone());
-        let mut lines =
-            self.to(0, |_, d_x| code!("back::dense_input(&{layer}, {}, {d_x});", d.shared()));
+        let mut lines = self
+            .for_operand(0, |_, d_x| code!("back::dense_input(&{layer}, {}, {d_x});", d.shared()));
         if let Some(gradient) = self.gradient.clone() {
             let operands = format!("&{layer}, &mut {gradient}, {}", self.x(0));
             self.needs.held = is_in_step.then_some([dense.inputs, dense.outputs()]);
@@ -217,7 +216,7 @@ impl Site {
                 }
             });
         }
-        lines.extend(self.to_rows(|site, d_x| match conv.is_depthwise() {
+        lines.extend(self.for_rows(|site, d_x| match conv.is_depthwise() {
             true => code!("window.depthwise_input(&{layer}, {d}, {d_x});"),
             false => code!("window.conv_input(&{layer}, {d}, {d_x}, {});", site.spare(columns)),
         }));
@@ -225,7 +224,7 @@ impl Site {
     }
 
     fn pool(&mut self, Pool { pooling, channels, window: slides }: Pool) -> Vec<Code> {
-        let back = self.to_rows(|site, d_x| match pooling {
+        let back = self.for_rows(|site, d_x| match pooling {
             Pooling::Max => {
                 code!(
                     "window.max_pool({}, {}, {}, {d_x});",
@@ -248,12 +247,12 @@ impl Site {
         format!("&{}", Array::list(&rows))
     }
 
-    /// [`to`](Self::to) for all the rows under a window. Those that lie apart take their gradient
+    /// [`for_operand`](Self::for_operand) for all the rows under a window. Those that lie apart take their gradient
     /// by way of `work.rows`.
-    fn to_rows(&mut self, each: impl FnOnce(&mut Self, String) -> Code) -> Vec<Code> {
+    fn for_rows(&mut self, each: impl FnOnce(&mut Self, String) -> Code) -> Vec<Code> {
         let count = self.d_x.len();
         if count == 1 || self.d_x.iter().all(Option::is_none) {
-            return self.to(0, each);
+            return self.for_operand(0, each);
         }
         if let Some((agos, ring)) = self.frames.clone() {
             return vec![each(self, format!("&mut (&mut {ring}, &{agos:?})"))];
@@ -264,13 +263,13 @@ impl Site {
         let mut lines = vec![each(self, all.clone())];
         for row in 0..count {
             let part = format!("work.rows.part::<{}, {len}>()", row * len);
-            lines.extend(self.to(row, |_, d_x| code!("back::add({d_x}, {part});")));
+            lines.extend(self.for_operand(row, |_, d_x| code!("back::add({d_x}, {part});")));
         }
         [lines, vec![code!("back::zero({all});")]].concat()
     }
 
     fn fft(&mut self, Fft { size, inverse }: Fft) -> Vec<Code> {
-        self.to(0, |site, d_x| {
+        self.for_operand(0, |site, d_x| {
             let (spare, d) = (site.spare(2 * size + 2), site.d_y.shared());
             code!("back::fft({}.view(), {inverse}, {d}, {d_x}, {spare});", site.layer)
         })
@@ -278,11 +277,11 @@ impl Site {
 
     fn matmul(&mut self, MatMul { sizes: [m, k, n], transposed }: MatMul) -> Vec<Code> {
         let d = self.d_y.shared();
-        let first = self.to(0, |site, d_a| {
+        let first = self.for_operand(0, |site, d_a| {
             let (b, spare) = (site.x(1), site.spare(m * k));
             code!("back::add_matmul({d_a}, [{d}, {b}], {:?}, {}, {spare});", [m, n, k], !transposed)
         });
-        let second = self.to(1, |site, d_b| {
+        let second = self.for_operand(1, |site, d_b| {
             let a = site.x(0);
             let (both, sizes) = match transposed {
                 true => (format!("{d}, {a}"), [n, m, k]),
@@ -296,7 +295,7 @@ impl Site {
 
     fn reduce(&mut self, Reduce { binary, len }: Reduce) -> Vec<Code> {
         let d = self.d_y.shared();
-        self.to(0, |site, d_x| match binary {
+        self.for_operand(0, |site, d_x| match binary {
             Binary::Add => code!("back::sum::<{len}>({d}, {d_x});"),
             Binary::Mul => code!("back::factors({d}, {}, {d_x}, {});", site.x(0), site.spare(len)),
             Binary::Min | Binary::Max => {
@@ -311,7 +310,7 @@ impl Site {
     }
 
     fn map(&mut self, map: Map) -> Vec<Code> {
-        self.to(0, |site, d| {
+        self.for_operand(0, |site, d| {
             let (name, slope): (_, String) = match map {
                 Map::RELU => return code!("back::relu({d}, {});", site.y()),
                 Map::SIGMOID => ("y", "d * y * (1.0 - y)".into()),
@@ -349,7 +348,7 @@ impl Site {
         let (other, [first, second]) = (1 - own, [0, 1].map(|operand| slope(binary, operand)));
         if is_twice {
             let both = format!("let b = a; let first = {}; first + {}", first.0, second.0);
-            return self.to(own, |site, d| {
+            return self.for_operand(own, |site, d| {
                 code!("back::each({d}, ({}, &[()]), |d, a: f32, ()| {{ {both} }});", site.x(own))
             });
         }
@@ -364,12 +363,12 @@ impl Site {
             format!("({own}, {other}), |d, {own_name}, {other_name}| {expression}")
         };
         let d = self.d_y.shared();
-        let to_other = self.to(other, |site, d_other| match (binary, other) {
+        let to_other = self.for_operand(other, |site, d_other| match (binary, other) {
             (Binary::Add, _) | (Binary::Sub, 0) => code!("back::add({d_other}, {d});"),
             (Binary::Mul, _) => code!("back::add_product({d_other}, {d}, {});", site.x(own)),
             _ => code!("back::add_each({d_other}, {d}, {});", rule(site, other)),
         });
-        let to_own = self.to(own, |site, d| match (binary, own) {
+        let to_own = self.for_operand(own, |site, d| match (binary, own) {
             (Binary::Add, _) | (Binary::Sub | Binary::Rem, 0) => Code::default(),
             (Binary::Mul, _) => code!("_ = elman::math::mul({d}, {});", site.x(other)),
             _ => code!("back::each({d}, {});", rule(site, own)),
@@ -420,4 +419,10 @@ fn window(window: Window, channels: usize) -> Code {
     let slides = [("down", down), ("along", window.along())].map(slide);
     let fields = slides.into_iter().chain([code!("channels: {channels},")]);
     Code::enclosed("let window = &back::Window", fields.collect(), ";")
+}
+
+/// The `back::Along` of a scan.
+pub fn along(Scan { steps, backward, bound, .. }: &Scan) -> String {
+    let bound = bound.map_or("None".into(), |bound| format!("Some({})", float(bound)));
+    format!("back::Along {{ steps: {steps}, backward: {backward}, bound: {bound} }}")
 }
