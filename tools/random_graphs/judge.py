@@ -91,5 +91,7 @@ def write_vectors(folder: Path, case: Case) -> None:
     fields: dict[str, object] = {"time_axis": case.time_axis, "state": case.feedback}
     fields |= {"ambiguous": "--time-axis" in flags}
     fields |= {"streams": False} if "--shape" in flags else {}
+    if case.time_axis is not None and len(axes := set(case.output_axes.values())) == 1:
+        fields |= {"output_time_axis": axes.pop()}
     with suppress(ValueError):
         write(folder, case.inputs | case.states, 1, **fields)

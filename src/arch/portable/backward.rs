@@ -158,10 +158,8 @@ pub(crate) trait Backward: Kernels {
         }
         let panel = weights.split_off(..short.len() * out.len()).unwrap_or_default();
         for (top, done) in halves(short.len()) {
-            let (Some(d), Some(weights)) = (half(short, top, done), panel.get(top..)) else {
-                return;
-            };
-            self.add_transposed_half(out, weights, short.len(), &d);
+            let Some(d) = half(short, top, done) else { return };
+            self.add_transposed_half(out, panel.get(top..).unwrap_or_default(), short.len(), &d);
         }
         for d in rows.chunks(2) {
             let first = weights.split_off(..out.len()).unwrap_or_default();
@@ -228,11 +226,8 @@ pub(crate) trait Backward: Kernels {
         }
         let panel = sums.split_off_mut(..height * columns).unwrap_or_default();
         for (top, done) in halves(height) {
-            let (Some(a), Some(b), Some(sums)) =
-                (half(d0.1, top, done), half(d1.1, top, done), panel.get_mut(top..))
-            else {
-                return;
-            };
+            let (Some(a), Some(b)) = (half(d0.1, top, done), half(d1.1, top, done)) else { return };
+            let sums = panel.get_mut(top..).unwrap_or_default();
             self.add_outer_half(sums, height, &[a, b], [x0, x1]);
         }
         for (&a, &b) in d0.2.iter().zip(d1.2) {
