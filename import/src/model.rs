@@ -35,6 +35,8 @@ pub struct Model {
     pub(crate) structure: u32,
     /// For each ConvTranspose, by its origin, how many outputs its layer has for each of its own.
     pub(crate) phases: HashMap<String, usize>,
+    /// The weights of layers that the importer has also applied to constants.
+    pub(crate) folded: Vec<crate::ops::Floats>,
     pub(crate) log: Log,
     /// If it computes in integers throughout.
     pub(crate) int8: Option<Quantized>,
@@ -67,7 +69,7 @@ impl Model {
             if options.updatable {
                 lowered = crate::image::nudged(&mut onnx, &given, lowered);
             }
-            let lower::Lowered { mut program, window, buffers, mut notes, .. } = lowered;
+            let lower::Lowered { mut program, window, buffers, mut notes, folded, .. } = lowered;
             program.states.retain(|state| !onnx.is_variable(&state.name));
             notes.extend(onnx.notes.iter().cloned());
             let mut log = Log(options.dump.then(String::new));
@@ -85,6 +87,7 @@ impl Model {
                 compiled,
                 buffers,
                 structure: identity::structure(&onnx.graph),
+                folded,
                 phases: differentiate::phases(&onnx.graph),
                 log,
                 int8: None,
@@ -185,7 +188,7 @@ impl Model {
         ensure!(self.int8.is_none() && self.mixed.is_none(), "{ONE_FORM}");
         let plan = || -> Result<Training> {
             let choice = Choice::new(&self.program, layers, [steps, self.window])?;
-            self.notes.extend(choice.untied(&self.program));
+            self.notes.extend(choice.warnings(&self.program, &self.folded));
             let mut program = passes::optimise(&choice.pin(&self.program), &mut self.log)?;
             Pinned::release(&mut program);
             self.compiled = passes::compile(program, &mut self.log)?;

@@ -59,13 +59,16 @@ impl Case {
     fn new(position: usize, sample: Sample, layers: Option<usize>) -> Result<Option<Self>, String> {
         let Some(model) = sample.import()? else { return Ok(None) };
         let steps = sample.runs(&model)?.pop().unwrap().steps;
+        let known = model.warnings().len();
         let model = match model.trainable(layers, Some(steps.len())) {
             Err(error) if error.to_string().contains("no layer with weights") => return Ok(None),
             result => result.map_err(|error| error.to_string())?,
         };
         let name = sample.name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let file = sample.folder.join("gradients.json");
-        let mut wanted = if file.exists() { common::json(file) } else { Value::Null };
+        // The import says when weights will not learn as PyTorch's do.
+        let differs = env::var_os("ELMAN_MODELS").is_some() && model.warnings().len() > known;
+        let mut wanted = if file.exists() && !differs { common::json(file) } else { Value::Null };
         if let Some(whole) = wanted.get("whole").filter(|_| model.holds_window()) {
             wanted = serde_json::json!({ "last": whole });
         }

@@ -160,3 +160,17 @@ fn c_learns_as_rust_does() {
     compiled.build();
     assert_eq!(got, [compiled.run("wave", &window), compiled.run("pair", &window)].concat());
 }
+
+#[test]
+fn weights_that_will_not_learn_as_one_are_warned_of() {
+    let warnings = |graph: common::onnx::Message| {
+        let graph =
+            graph.input("x", &[1, 2]).weights("w", &[2, 2]).weights("c", &[1, 2]).output("y");
+        graph.import().unwrap().trainable(None, None).unwrap().warnings().join("\n")
+    };
+    let first = message().op("MatMul", "x w", "a").op("Tanh", "a", "b");
+    assert_eq!(warnings(first.clone().op("MatMul", "b w", "y")), "");
+    let on_a_constant = first.clone().op("MatMul", "c w", "d").op("Mul", "b d", "y");
+    assert!(warnings(on_a_constant).contains("also work on a constant"));
+    assert!(warnings(first.op("Gemm", "b w c", "y")).contains("each will learn its own"));
+}

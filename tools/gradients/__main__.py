@@ -23,26 +23,26 @@ def tensors(encoded: dict[str, Any]) -> Tensors:
     }
 
 
-def run(graph: Graph, vectors: dict[str, Any], logits: bool) -> Tensors:
-    """The outputs from a state of zeros. Those of a graph of one step are stacked."""
+def run(graph: Graph, vectors: dict[str, Any]) -> Tensors:
+    """The logits from a state of zeros. Those of a graph of one step are stacked."""
     given, state = tensors(vectors["inputs"]), vectors.get("state", {})
     fixed = {name: torch.tensor(value) for name, value in vectors.get("bind", {}).items()}
     carried = {name: 0 * given[name] for name in state}
     # A graph that gives only its state has that for its output.
     names = [name for name in graph.names() if name not in state.values()] or graph.names()
     if "stream" not in vectors:
-        outputs = graph.run(given | fixed | carried, logits)
+        outputs = graph.run(given | fixed | carried, names)
         return {name: outputs[name] for name in names}
     signals, calls = tensors(vectors["stream"]["inputs"]), []
     for step in range(len(next(iter(signals.values())))):
         inputs = {name: x[step] for name, x in signals.items()} | fixed | carried
-        calls.append(graph.run(inputs, logits))
+        calls.append(graph.run(inputs, names))
         carried = {name: calls[-1][output] for name, output in state.items()}
     return {name: torch.stack([call[name] for call in calls]) for name in names}
 
 
 def check(graph: Graph, vectors: dict[str, Any]) -> None:
-    got = graph.run(tensors(vectors["inputs"]), False)
+    got = graph.run(tensors(vectors["inputs"]), [])
     for name, want in tensors(vectors["outputs"]).items():
         torch.testing.assert_close(got[name], want, rtol=1e-3, atol=1e-3)
 
@@ -92,7 +92,7 @@ def write(folder: Path, count: int) -> None:
         return
     graph = Graph(onnx.load(folder / "model.onnx"))
     check(graph, vectors)
-    outputs = list(run(graph, vectors, True).values())
+    outputs = list(run(graph, vectors).values())
     each = losses([frames(y, vectors) for y in outputs])
     if not each.requires_grad:
         return

@@ -26,11 +26,11 @@ class Graph:
         self.weights: list[torch.Tensor] = []
         self.constants: dict[str, torch.Tensor] = {}
 
-    def run(self, inputs: Tensors, logits: bool) -> Tensors:
-        """With `logits`, each output is taken before its final softmax or sigmoid."""
+    def run(self, inputs: Tensors, logits: list[str]) -> Tensors:
+        """The outputs. Those named in `logits` are taken before a final softmax or sigmoid."""
         values, producers = dict(inputs), {n.output[0]: n for n in self.graph.node}
         outputs = dict(zip(self.names(), self.block(self.graph, values), strict=True))
-        for name in self.names() if logits else []:
+        for name in logits:
             path = [producers.get(name)]
             while path[-1] is not None and path[-1].op_type in LAYOUT:
                 path.append(producers.get(path[-1].input[0]))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Clock, Lane, Node, Program, Slot, Vector, constants, pick, source};
 use crate::error::Result;
 use crate::limits;
-use crate::ops::{Binary, Dense, Map, Op};
+use crate::ops::{Binary, Dense, Floats, Map, Op};
 
 pub struct Builder {
     pub program: Program,
@@ -16,6 +16,8 @@ pub struct Builder {
     pub origin: Arc<str>,
     /// How many more values may be created.
     pub budget: usize,
+    /// The weights of each layer whose result was computed here, since its input was constant.
+    pub folded: Vec<Floats>,
     hasher: RandomState,
     known: HashMap<u64, Vec<usize>>,
 }
@@ -26,6 +28,7 @@ impl Builder {
             program: Program::default(),
             origin: "the graph".into(),
             budget,
+            folded: Vec::new(),
             hasher: RandomState::new(),
             known: HashMap::new(),
         }
@@ -88,6 +91,7 @@ impl Builder {
         if let Some(values) = values.filter(|_| !matches!(op, Op::Choose(_))) {
             let width = shape[0].saturating_mul(shape[1]);
             self.spend(width.saturating_add(16 + lens[0] + operator.multiply_adds(&lens) / 4))?;
+            self.folded.extend(op.parameters().next().cloned());
             return Ok(op.compute(&values, width)?.into_iter().map(Lane::from).collect());
         }
         if let Op::Zip(binary) = op {

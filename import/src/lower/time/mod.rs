@@ -38,6 +38,8 @@ pub struct Lowered {
     pub buffers: Option<String>,
     /// What the user should know of how the file was read.
     pub notes: Vec<String>,
+    /// The weights of layers that were also applied to constants.
+    pub folded: Vec<crate::ops::Floats>,
     /// Why the user must confirm this reading with `--time-axis`. It competes with the others all
     /// the same, or a worse one would be taken in its place.
     doubt: Option<Error>,
@@ -364,6 +366,7 @@ impl Lowering<'_> {
         let notes = self.connect(&inputs, &outputs, options)?;
         let program = self.builder.program.compact();
         let window = reading.axis.filter(|_| !reading.is_open).map(|_| reading.steps);
-        Ok(Lowered { program, window, buffers: self.seen.window.clone(), notes, doubt })
+        let (buffers, folded) = (self.seen.window.clone(), self.builder.folded.clone());
+        Ok(Lowered { program, window, buffers, notes, folded, doubt })
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
+use super::cell_room;
 use crate::emit::names::Names;
 use crate::error::{Result, quoted};
+use crate::ops::{Cell, Floats};
 use crate::passes::{Log, optimise};
-use crate::program::Program;
+use crate::program::{Node, Program};
 use crate::read::{Attribute, Graph};
 
 /// The tape's length for a model that has no window.
@@ -53,19 +55,45 @@ impl Choice {
         Ok(Self { layers, steps })
     }
 
-    /// A warning for each layer that starts from another's weights, but uses them in another way.
-    pub fn untied<'a>(&'a self, program: &'a Program) -> impl Iterator<Item = String> {
-        let nodes = || self.layers.iter().map(|nodes| &program.nodes[nodes[0]]);
-        nodes().enumerate().filter_map(move |(position, node)| {
-            let weights = node.op.parameters().next().filter(|w| w.iter().any(|it| *it != w[0]))?;
-            let twin =
-                nodes().take(position).find(|it| it.op.parameters().next() == Some(weights))?;
-            Some(format!(
-                "{} has the weights of {}, but each will learn its own",
-                node.origin, twin.origin
-            ))
-        })
+    /// A warning for each layer that will not learn as the file's weights would in a framework. The
+    /// layers with the weights `folded` were also applied to constants.
+    pub fn warnings(&self, program: &Program, folded: &[Floats]) -> Vec<String> {
+        let (mut warnings, mut earlier) = (Vec::new(), Vec::<&Node>::new());
+        for node @ Node { op, origin, .. } in self.layers.iter().map(|it| &program.nodes[it[0]]) {
+            let weights = op.parameters().next().expect("it can learn");
+            let is_twin = |it: &&&Node| it.op.parameters().next() == Some(weights);
+            if let Some(twin) = earlier.iter().find(is_twin).filter(|_| !is_uniform(weights)) {
+                let twin = &twin.origin;
+                warnings.push(format!(
+                    "{origin} has the weights of {twin}, but each will learn its own"
+                ));
+            }
+            if cell_room(op).is_some_and(has_tied_gates) {
+                warnings.push(format!("{origin}: two gates of its cell have the same weights, but each will learn its own"));
+            }
+            if folded.contains(weights) {
+                warnings.push(format!(
+                    "{origin}: its weights also work on a constant, such as a first state. That result \
+                     is computed once, and will not follow what they learn"
+                ));
+            }
+            earlier.push(node);
+        }
+        warnings
     }
+}
+
+fn is_uniform(weights: &[f32]) -> bool {
+    weights.iter().all(|weight| *weight == weights[0])
+}
+
+/// Whether the file spells out one gate where the library's cell has two, as in `f = 1 - i`.
+fn has_tied_gates(cell: &Cell) -> bool {
+    let gates = cell.kind.gates();
+    let [w, r] = [&cell.w, &cell.r].map(|matrix| matrix.chunks(matrix.len() / gates));
+    let sizes = |(w, r): (&[f32], &[f32])| w.iter().chain(r).map(|weight| weight.abs()).collect();
+    let sizes: Vec<Vec<f32>> = w.zip(r).map(sizes).collect();
+    cell.spelled && (1..gates).any(|at| !is_uniform(&sizes[at]) && sizes[..at].contains(&sizes[at]))
 }
 
 /// The layers that have weights of the file's. Those of a Fourier transform are the importer's.
