@@ -172,5 +172,7 @@ fn weights_that_will_not_learn_as_one_are_warned_of() {
     assert_eq!(warnings(first.clone().op("MatMul", "b w", "y")), "");
     let on_a_constant = first.clone().op("MatMul", "c w", "d").op("Mul", "b d", "y");
     assert!(warnings(on_a_constant).contains("also work on a constant"));
+    let tied = first.clone().op("Transpose", "w", "t").op("MatMul", "b t", "y");
+    assert!(warnings(tied).contains("each will learn its own"));
     assert!(warnings(first.op("Gemm", "b w c", "y")).contains("each will learn its own"));
 }

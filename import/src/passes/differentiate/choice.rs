@@ -58,12 +58,13 @@ impl Choice {
     /// A warning for each layer that will not learn as the file's weights would in a framework. The
     /// layers with the weights `folded` were also applied to constants.
     pub fn warnings(&self, program: &Program, folded: &[Floats]) -> Vec<String> {
-        let (mut warnings, mut earlier) = (Vec::new(), Vec::<&Node>::new());
-        for node @ Node { op, origin, .. } in self.layers.iter().map(|it| &program.nodes[it[0]]) {
+        let (mut warnings, mut earlier) = (Vec::new(), HashMap::new());
+        for Node { op, origin, .. } in self.layers.iter().map(|it| &program.nodes[it[0]]) {
             let weights = op.parameters().next().expect("it can learn");
-            let is_twin = |it: &&&Node| it.op.parameters().next() == Some(weights);
-            if let Some(twin) = earlier.iter().find(is_twin).filter(|_| !is_uniform(weights)) {
-                let twin = &twin.origin;
+            // In any order, since one use may be of their transpose.
+            let mut sorted: Vec<u32> = weights.iter().map(|weight| weight.to_bits()).collect();
+            sorted.sort_unstable();
+            if let Some(twin) = earlier.insert(sorted, origin).filter(|_| !is_uniform(weights)) {
                 warnings.push(format!(
                     "{origin} has the weights of {twin}, but each will learn its own"
                 ));
@@ -77,7 +78,6 @@ impl Choice {
                      is computed once, and will not follow what they learn"
                 ));
             }
-            earlier.push(node);
         }
         warnings
     }
