@@ -126,7 +126,7 @@ pub fn elementwise_at_every_size(arena: &mut Arena<'_>) {
                 exact(d)
                     .zip(exact(x))
                     .zip(&*y)
-                    .map(|((d, x), &y)| if x == y.into() { d } else { 0.0 })
+                    .map(|((d, x), &y)| if x == f64::from(y) { d } else { 0.0 })
             };
             assert_close(name, &d_x, share(a).chain(share(b)).chain([0.0]), 0.0);
         });
