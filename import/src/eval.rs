@@ -6,7 +6,7 @@ use self_cell::{MutBorrow, self_cell};
 
 use crate::Error;
 use crate::error::Result;
-use crate::ops::Kernel;
+use crate::ops::{Cell, Kernel, converted};
 use crate::passes::Compiled;
 use crate::program::{
     Action, Format, Function, Home, Instruction, Node, Program, Timing, View, len,
@@ -51,7 +51,8 @@ impl Arithmetic for Floats {
 type Kernels<'a> = Vec<Option<Kernel<'a>>>;
 
 self_cell!(
-    /// A kernel for each operation, and the quantised weights that they borrow.
+    /// For a program with integers: a kernel for each operation that has a form of its own in them,
+    /// and the quantised weights that those borrow.
     pub struct Integers {
         owner: MutBorrow<Vec<Vec<i32>>>,
         #[not_covariant]
@@ -61,41 +62,35 @@ self_cell!(
 
 impl Integers {
     pub fn of(program: &Program) -> Result<Self> {
-        let integer =
-            |id: usize| program.nodes[id].op.operator().and_then(|operator| operator.integer());
-        let buffer = |id| Ok(vec![0; integer(id).map_or(Ok(0), |integer| integer.words())?]);
-        let buffers = MutBorrow::new((0..program.nodes.len()).map(buffer).collect::<Result<_>>()?);
+        let buffer = |node: &Node| {
+            let cell = node.op.cell().filter(|_| node.is_integer());
+            Ok(vec![0; cell.map_or(Ok(0), Cell::words)?])
+        };
+        let buffers = MutBorrow::new(program.nodes.iter().map(buffer).collect::<Result<_>>()?);
         Self::try_new(buffers, |buffers| {
-            let mut kernels = Vec::new();
-            for (id, buffer) in buffers.borrow_mut().iter_mut().enumerate() {
-                let node = &program.nodes[id];
-                let x: Vec<_> = node
-                    .args
-                    .iter()
-                    .take(1)
-                    .flatten()
-                    .map(|&lane| program.format(lane).bounds())
-                    .collect();
-                kernels.push(
-                    integer(id)
-                        .map(|integer| integer.kernel(&x, node.format(0).bounds(), buffer))
-                        .transpose()?,
-                );
-            }
-            Ok(kernels)
+            let nodes = program.nodes.iter().zip(buffers.borrow_mut());
+            nodes
+                .map(|(node, buffer)| node.integer().map(|it| it.kernel(buffer)).transpose())
+                .collect()
         })
     }
 }
 
 impl Arithmetic for Integers {
-    type Value = i64;
+    /// It holds any `f32` exactly, and any integer that a model has.
+    type Value = f64;
 
-    fn constant(value: f32, format: Format) -> i64 {
-        format.quantize(value)
+    fn constant(value: f32, format: Format) -> f64 {
+        format.stored(value)
     }
 
-    fn apply(&self, id: usize, _: &Node, x: &[&[i64]], y: &mut [i64]) -> Result<()> {
-        self.with_dependent(|_, kernels| kernels[id].as_ref().expect("precision checked it")(x, y))
+    fn apply(&self, id: usize, node: &Node, x: &[&[f64]], y: &mut [f64]) -> Result<()> {
+        self.with_dependent(|_, kernels| match &kernels[id] {
+            Some(kernel) => converted(x, y, (|it| it as i64, |it| it as f64), kernel),
+            None => {
+                converted(x, y, (|it| it as f32, f64::from), |x, y| Floats.apply(id, node, x, y))
+            }
+        })
     }
 }
 
@@ -176,11 +171,12 @@ impl<'a, A: Arithmetic> Evaluator<'a, A> {
         self.run(&self.compiled.output, &[])
     }
 
-    fn run(&mut self, function: &Function, mut input: &[A::Value]) -> Result<Vec<A::Value>> {
+    /// Runs one of the program's functions, and gives its outputs.
+    pub fn run(&mut self, function: &Function, mut input: &[A::Value]) -> Result<Vec<A::Value>> {
         let program = &self.compiled.program;
         let zeros = |len| vec![A::Value::default(); len];
         let constant = |values: &Vec<f32>| {
-            values.iter().map(|&value| A::constant(value, Format::I64)).collect()
+            values.iter().map(|&value| A::constant(value, Format::F32)).collect()
         };
         let mut frame = Frame {
             inputs: program
@@ -240,7 +236,7 @@ impl<'a, A: Arithmetic> Evaluator<'a, A> {
                 )?;
                 self.values[id].clone_from(&y);
             }
-            Action::Fill(value) => y.fill(A::constant(value, Format::I64)),
+            Action::Fill(value) => y.fill(A::constant(value, Format::F32)),
             Action::Copy => y = x.remove(0),
             Action::Strided { to, from, loops: [outer, inner] } => {
                 for (m, n) in (0..outer.count as isize)

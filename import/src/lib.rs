@@ -80,6 +80,8 @@ pub use files::Draft;
 pub use image::Core;
 pub use model::Model;
 pub use options::Options;
+#[doc(hidden)]
+pub use passes::precision::recordings::Recordings;
 pub use port::Port;
 pub use quantize::Precision;
 pub use stream::Stream;

@@ -4,10 +4,10 @@ use std::{env, fmt};
 
 use crate::error::Result;
 use crate::passes::differentiate::{self, Choice, Layers, Pinned, Training};
-use crate::passes::precision::{Quantized, mixed::Mixed};
+use crate::passes::precision::{Interface, Summary};
 use crate::passes::{self, Compiled, Log};
 use crate::port::ports;
-use crate::program::Program;
+use crate::program::{Bounds, Program};
 use crate::{Error, Options, Port, Stream, emit, files, identity, limits, lower, read, report};
 
 pub const ONE_FORM: &str = "a model cannot be both int8 and trainable: learning needs f32 weights";
@@ -39,9 +39,11 @@ pub struct Model {
     pub(crate) folded: Vec<crate::ops::Floats>,
     pub(crate) log: Log,
     /// If it computes in integers throughout.
-    pub(crate) int8: Option<Quantized>,
-    /// If it has 8-bit weights and `f32` activations, and why it is not the above.
-    pub(crate) mixed: Option<(Mixed, Error)>,
+    pub(crate) int8: Option<Interface>,
+    /// If it has been quantised, be it in part.
+    pub(crate) summary: Option<Summary>,
+    /// What the file itself has quantised.
+    pub(crate) stored: read::Stored,
     pub(crate) training: Option<Training>,
     /// Whether an image can stand in for its numbers. Its structure must then not rest on them.
     pub(crate) updatable: bool,
@@ -71,7 +73,6 @@ impl Model {
             }
             let lower::Lowered { mut program, window, buffers, mut notes, folded, .. } = lowered;
             program.states.retain(|state| !onnx.is_variable(&state.name));
-            notes.extend(onnx.notes.iter().cloned());
             let mut log = Log(options.dump.then(String::new));
             let program = passes::settle(&program, &mut log)?;
             let compiled = passes::compile(passes::optimise(&program, &mut log)?, &mut log)?;
@@ -82,7 +83,7 @@ impl Model {
                      first build to take 20 s or more for each million"
                 ));
             }
-            Ok(Self {
+            let mut model = Self {
                 program,
                 compiled,
                 buffers,
@@ -91,7 +92,8 @@ impl Model {
                 phases: differentiate::phases(&onnx.graph),
                 log,
                 int8: None,
-                mixed: None,
+                summary: None,
+                stored: onnx.stored,
                 training: None,
                 updatable: options.updatable,
                 audio: None,
@@ -100,7 +102,11 @@ impl Model {
                 path: path.into(),
                 options: options.clone(),
                 files: onnx.files.iter().cloned().collect(),
-            })
+            };
+            if model.stored.has_weights {
+                model.quantize_as_stored()?;
+            }
+            Ok(model)
         };
         compile().map_err(|error: Error| error.at(path.display()))
     }
@@ -185,7 +191,7 @@ impl Model {
     }
 
     fn learning(mut self, layers: Layers, steps: Option<usize>) -> Result<Self> {
-        ensure!(self.int8.is_none() && self.mixed.is_none(), "{ONE_FORM}");
+        ensure!(self.summary.is_none(), "{ONE_FORM}");
         let plan = || -> Result<Training> {
             let choice = Choice::new(&self.program, layers, [steps, self.window])?;
             self.notes.extend(choice.warnings(&self.program, &self.folded));
@@ -260,7 +266,17 @@ impl Model {
         };
         let bytes = (0..program.slots.len()).map(bytes).sum::<usize>()
             + if self.is_timed() { 8 } else { 0 };
-        bytes.next_multiple_of(if self.int8.is_some() { 8 } else { 4 })
+        bytes.next_multiple_of(self.word())
+    }
+
+    /// At least the alignment of the generated `State` and `Scratch`.
+    pub(crate) fn word(&self) -> usize {
+        if self.compiled.program.has_integers() { 8 } else { 4 }
+    }
+
+    /// The range of each value of the input, if it has integers that rest on those.
+    pub(crate) fn input_ranges(&self) -> &[Bounds] {
+        self.summary.as_ref().map_or(&[], |summary| &summary.inputs)
     }
 
     /// How many values `State::read` gives.

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 
 use crate::error::Result;
 use crate::model::ONE_FORM;
-use crate::passes::precision::{self, Recordings, mixed, screening};
-use crate::program::len;
-use crate::read::RUNS_IN_F32;
+use crate::passes::precision::recordings::{Recordings, Sample};
+use crate::passes::precision::{self, Quantized, Wishes, screening};
+use crate::program::{Bounds, len};
 use crate::{Error, Model};
 
 /// How far to go in [quantising](Model::quantize_with) a model.
@@ -23,6 +23,7 @@ use crate::{Error, Model};
 #[derive(Clone, Debug, Default)]
 pub struct Precision {
     reset_every: Option<NonZeroUsize>,
+    input_ranges: Vec<[f32; 2]>,
     keep_f32: Vec<String>,
     max_error: Option<f32>,
 }
@@ -37,6 +38,13 @@ impl Precision {
     /// [`window`](Model::window) of a model with no state inputs, and otherwise never.
     pub fn reset_every(mut self, rows: NonZeroUsize) -> Self {
         self.reset_every = Some(rows);
+        self
+    }
+
+    /// Says that the input stays from `min` to `max`, as a sensor's full scale does. Call it once for
+    /// the whole input, or once for each of its values. Integers then need no recordings.
+    pub fn input_range(mut self, min: f32, max: f32) -> Self {
+        self.input_ranges.push([min, max]);
         self
     }
 
@@ -78,97 +86,97 @@ impl Model {
 
     /// [`quantize`](Self::quantize) with any number of recordings. The state is reset after each.
     ///
-    /// The model computes in integers throughout if it has recordings, all its layers can, and
-    /// `precision` allows it. Otherwise its layers have 8-bit weights and `f32` activations.
+    /// Each layer gets the cheapest form that serves: integers, 8-bit weights between floats, or
+    /// `f32`. The model's `Display` says which.
     pub fn quantize_with(
-        mut self,
+        self,
         recordings: &[impl AsRef<[Vec<f32>]>],
         precision: &Precision,
     ) -> Result<Self, Error> {
-        ensure!(self.training.is_none(), "{ONE_FORM}");
-        let files: Vec<&[Vec<f32>]> = recordings.iter().map(AsRef::as_ref).collect();
+        let mut all = self.recordings(precision);
+        for rows in recordings {
+            rows.as_ref().iter().try_for_each(|row| all.push(row))?;
+            all.reset();
+        }
+        self.quantize_on(all, precision)
+    }
+
+    /// For the command only, and not part of the API: a place for rows of any number.
+    #[doc(hidden)]
+    pub fn recordings(&self, precision: &Precision) -> Recordings {
         let window = self.window.filter(|&steps| steps > 1 && self.program.states.is_empty());
         let reset_every = precision.reset_every.or(window.and_then(NonZeroUsize::new));
-        let (recordings, width) =
-            (Recordings { files: &files, reset_every }, len(&self.program.inputs));
-        let is_input =
-            |row: &Vec<f32>| row.len() == width && row.iter().all(|value| value.is_finite());
-        ensure!(
-            files.is_empty() || recordings.rows().count() >= 2 && recordings.rows().all(is_input),
-            "calibration needs two or more rows of {width} finite values"
-        );
+        Recordings::new(len(&self.program.inputs), reset_every)
+    }
+
+    /// For the command only, and not part of the API.
+    #[doc(hidden)]
+    pub fn quantize_on(
+        mut self,
+        recordings: Recordings,
+        precision: &Precision,
+    ) -> Result<Self, Error> {
+        ensure!(self.training.is_none(), "{ONE_FORM}");
+        let mut sample = recordings.finish()?;
         if let Some(error) = precision.max_error {
             ensure!(error >= 0.0, "the largest error must be a number, and not below zero");
             ensure!(
-                !files.is_empty(),
+                !sample.is_empty(),
                 "an error can only be measured on recordings. Give `--calibrate`"
             );
         }
-        let (cleaned, notes) = screening::without_glitches(recordings);
-        let cleaned: Option<Vec<&[Vec<f32>]>> =
-            cleaned.as_ref().map(|files| files.iter().map(Vec::as_slice).collect());
-        let recordings = Recordings { files: cleaned.as_deref().unwrap_or(&files), reset_every };
-        self.notes.retain(|note| !note.starts_with(RUNS_IN_F32));
-        self.notes.extend(notes);
-        self.choose_precision(recordings, precision)
+        self.notes.extend(screening::remove_glitches(&mut sample));
+        self.choose_precision(&sample, precision, false)
             .map_err(|error| error.at(self.path.display()))?;
         Ok(self)
     }
 
-    fn choose_precision(&mut self, recordings: Recordings, precision: &Precision) -> Result<()> {
-        let cause = match self.in_integers(recordings, precision)? {
-            Ok(()) => return Ok(()),
-            Err(cause) => cause,
-        };
-        let floats = crate::passes::optimise(&self.program, &mut Default::default())?;
-        let floats = crate::passes::compile(floats, &mut Default::default())?;
-        let Precision { keep_f32, max_error, .. } = precision;
-        let (compiled, mixed) =
-            mixed::quantize(&floats, recordings, keep_f32, *max_error, &mut self.log)?;
-        (self.compiled, self.int8, self.mixed) = (compiled, None, Some((mixed, cause)));
-        Ok(())
+    /// Gives 8 bits to the layers that have them in the file, and no others.
+    pub(crate) fn quantize_as_stored(&mut self) -> Result<()> {
+        let precision = Precision::new();
+        self.choose_precision(&self.recordings(&precision).finish()?, &precision, true)
     }
 
-    /// Makes the model compute in integers throughout, or gives the cause why it cannot.
-    fn in_integers(
+    fn choose_precision(
         &mut self,
-        recordings: Recordings,
+        sample: &Sample,
         precision: &Precision,
-    ) -> Result<Result<(), Error>> {
-        let linear = match precision::linear(&self.program, self.window) {
-            _ if !precision.keep_f32.is_empty() => {
-                return Ok(Err(error!("a layer is kept in f32")));
-            }
-            Ok(_) if recordings.files.is_empty() => {
-                return Ok(Err(error!("integers need ranges, which `--calibrate` gives")));
-            }
-            Ok(linear) => linear,
-            Err(cause) => return Ok(Err(cause)),
+        as_stored: bool,
+    ) -> Result<()> {
+        let wishes = Wishes {
+            sample,
+            window: self.window,
+            input_ranges: &precision.input_bounds(sample.width)?,
+            keep_f32: &precision.keep_f32,
+            max_error: precision.max_error,
+            has_ranges: self.stored.activation_bytes > 0,
+            has_bytes: self.stored.activation_bytes == 1,
+            is_chain: precision::is_chain(&self.program),
+            is_fixed: self.updatable,
+            as_stored,
+            dump: self.log.0.is_some(),
         };
-        let misfit = screening::misfit(&linear.0, recordings);
-        let (compiled, int8) =
-            precision::quantize(&self.program, linear, recordings, &mut self.log)?;
-        let error = int8.score.output_error.largest;
-        if precision.max_error.is_some_and(|limit| error > limit) {
-            return Ok(Err(error!("integers throughout have an error of {error:.2e}")));
-        }
+        let Quantized { compiled, interface, summary, warnings } =
+            precision::quantize(&self.program, wishes, &mut self.log)?;
+        (self.compiled, self.int8, self.summary) = (compiled, interface, Some(summary));
+        self.notes.extend(warnings);
+        Ok(())
+    }
+}
 
-        let pairs = || recordings.rows().zip(recordings.rows().skip(1));
-        if let Some(idle) =
-            (0..len(&self.program.inputs)).find(|&input| pairs().all(|(a, b)| a[input] == b[input]))
-        {
-            self.notes.push(format!(
-                "input {} never changes in the recordings, so its range is a guess",
-                idle + 1
-            ));
-        }
-        self.notes.extend(misfit);
-        if let (true, Some(steps)) = (int8.has_total, self.window) {
-            self.notes.push(format!(
-                "a sum over time has a range for {steps} steps, and saturates beyond it"
-            ));
-        }
-        (self.compiled, self.int8, self.mixed) = (compiled, Some(int8), None);
-        Ok(Ok(()))
+impl Precision {
+    /// The range of each of `width` values of the input, or none.
+    fn input_bounds(&self, width: usize) -> Result<Vec<Bounds>> {
+        let count = self.input_ranges.len();
+        ensure!(
+            count <= 1 || count == width,
+            "its input has {width} values, and {count} ranges were given. Give one for all, or one for each"
+        );
+        let bounds = |&[min, max]: &[f32; 2]| {
+            Bounds::new(min, max).ok_or_else(|| {
+                error!("{min} to {max} is no range: give two finite numbers, the less first")
+            })
+        };
+        self.input_ranges.iter().cycle().take(width).map(bounds).collect()
     }
 }

@@ -6,22 +6,29 @@ use std::fmt;
 use crate::Model;
 use crate::emit::names::Names;
 use crate::error::quoted;
-use crate::ops::{Op, Operator};
+use crate::ops::Operator;
 use crate::passes::Compiled;
-use crate::passes::precision::mixed::Choice;
-use crate::program::{Bounds, Function, Port};
+use crate::program::{Function, Home, Node, Port};
 
-/// The flash that a model's layers and its other constants take, if it computes in floats.
-pub fn flash(compiled: &Compiled) -> usize {
-    let (program, mut seen) = (&compiled.program, HashSet::new());
+/// The flash that a model's layers and its other constants take.
+pub fn flash(Compiled { program, step, output }: &Compiled) -> usize {
+    let mut seen = HashSet::new();
     let layers =
         Names::new(program).layers.into_iter().filter(|(_, name)| seen.insert(name.clone()));
-    let layers =
-        layers.filter_map(|(id, _)| program.nodes[id].op.layer()).map(|layer| layer.bytes());
-    let is_listed = |values: &&Vec<f32>| values.iter().any(|value| *value != values[0]);
-    let constants =
-        compiled.step.constants.iter().chain(&compiled.output.constants).filter(is_listed);
-    layers.chain(constants.map(|values| 4 * values.len())).sum()
+    let bytes = |node: &Node| match node.op.cell().filter(|_| node.is_integer()) {
+        Some(cell) => Some(4 * cell.words().ok()?),
+        None => Some(node.op.layer()?.bytes()),
+    };
+    let constants = |function: &Function| -> usize {
+        let listed = function.constants.iter().enumerate();
+        let listed = listed.filter(|(_, values)| values.iter().any(|value| *value != values[0]));
+        listed
+            .map(|(at, values)| function.format(Home::Constant(at), program).bytes() * values.len())
+            .sum()
+    };
+    layers.filter_map(|(id, _)| bytes(&program.nodes[id])).sum::<usize>()
+        + constants(step)
+        + constants(output)
 }
 
 /// The report of `elman import`: the ports, the layers, and what they cost.
@@ -29,37 +36,16 @@ impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.audio().map_or(Ok(()), |audio| writeln!(f, "audio   {audio}"))?;
         self.write_ports(f)?;
-        let errors = if self.int8.is_some() { "  largest error  rms error" } else { "" };
         writeln!(
             f,
-            "\n{:8}{:9}{:20}{:>8}{:>15}{errors}",
+            "\n{:8}{:11}{:20}{:>8}{:>15}",
             "in", "field", "layer", "weights", "multiply-adds"
         )?;
-        let Compiled { program, step, output } = &self.compiled;
+        let Compiled { step, output, .. } = &self.compiled;
         let (step, output) =
             (self.write_layers(f, "step", step)?, self.write_layers(f, "output", output)?);
-        let mut flash = flash(&self.compiled);
-        self.write_mixed(f)?;
-        if let Some(int8) = &self.int8 {
-            let (error, (same, all)) = (int8.score.output_error, int8.score.agreement);
-            write!(
-                f,
-                "\nerror   of the output against f32: largest {:.2e}, rms {:.2e}",
-                error.largest,
-                error.rms()
-            )?;
-            if int8.tails.iter().all(Option::is_some) && all > 0 {
-                write!(f, "\n        the same class as f32 in {same} of {all}")?;
-            }
-            let ranges = program.nodes[0].formats.iter().map(|format| format.bounds());
-            for (input, Bounds(min, max)) in (1..).zip(ranges) {
-                write!(f, "\nrange   of input {input}: {min} to {max}")?;
-            }
-            let integers = program.nodes.iter().filter_map(|node| node.op.operator()?.integer());
-            flash = 4 * integers.flat_map(|integer| integer.words()).sum::<usize>();
-            write!(f, "\nfloats  none in `step_integer` and `output_integer`")?;
-        }
-        writeln!(f, "\nflash   {flash} bytes of weights, and the code")?;
+        self.write_precision(f)?;
+        writeln!(f, "\nflash   {} bytes of weights, and the code", flash(&self.compiled))?;
         let (state, stack) = (self.state_bytes(), step.stack.max(output.stack));
         writeln!(
             f,
@@ -119,33 +105,6 @@ impl Model {
         Ok(())
     }
 
-    /// The form of each layer of a model with 8-bit weights, and the error of each output.
-    fn write_mixed(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some((mixed, cause)) = &self.mixed else { return Ok(()) };
-        writeln!(f, "\n{:9}{:22}{:15}{:>9}{:>16}", "layer", "", "form", "bytes", "relative error")?;
-        for Choice { name, label, bytes, error } in &mixed.layers {
-            match error {
-                Some(error) => {
-                    writeln!(f, "{name:9}{label:22}{:15}{bytes:>9}{error:>16.2e}", "8-bit weights")?
-                }
-                None => writeln!(f, "{name:9}{label:22}{:15}{bytes:>9}", "f32")?,
-            }
-        }
-        for (port, error) in self.program.outputs.iter().zip(&mixed.errors) {
-            write!(f, "\nerror   of {} against f32: ", quoted(&port.name))?;
-            match error.is_measured() {
-                true => write!(
-                    f,
-                    "largest {:.2e}, rms {:.2e}, on steps held out",
-                    error.largest,
-                    error.rms()
-                )?,
-                false => write!(f, "not measured, for want of recordings")?,
-            }
-        }
-        write!(f, "\nfloats  the activations are f32, because {cause}")
-    }
-
     /// A row for each operation of a function.
     fn write_layers(
         &self,
@@ -162,24 +121,15 @@ impl Model {
                 node.op.operator().map_or(0, |op| Operator::multiply_adds(op, &node.lens())),
             );
             work += cost / clock.stride;
-            if let Op::Cell(cell) | Op::Scan(crate::ops::Scan { cell, .. }) = &node.op {
+            if let Some(cell) = node.op.cell() {
                 gates = gates.max((cell.kind.gates() + 1) * cell.hidden);
             }
             let Some(field) = names.layers.get(&id) else {
-                writeln!(f, "{name:17}{label} {}", node.width())?;
+                writeln!(f, "{name:19}{label} {}", node.width())?;
                 continue;
             };
-            let weights: usize = node.op.parameters().map(|values| values.len()).sum();
-            write!(f, "{name:8}{field:9}{label:20}{weights:>8}{cost:>15}")?;
-            if let Some(int8) = &self.int8 {
-                // A layer saturates where its activation is flat, so its error is taken after that.
-                let follows = |other: &crate::program::Node| {
-                    matches!(other.op, Op::Map(_)) && other.args[0][0].node() == Some(id)
-                };
-                let error = int8.score.errors[program.nodes.iter().position(follows).unwrap_or(id)];
-                write!(f, "{:>15.2e}{:>11.2e}", error.largest, error.rms())?;
-            }
-            writeln!(f)?;
+            let weights = node.op.layer().map_or(0, |layer| layer.count());
+            writeln!(f, "{name:8}{field:11}{label:20}{weights:>8}{cost:>15}")?;
         }
         Ok(Cost { work, stack: function.scratch_bytes() + 4 * gates })
     }

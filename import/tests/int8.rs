@@ -7,20 +7,32 @@ use common::firmware::{Crate, execute};
 use common::onnx::{Message, message, node};
 use common::sample::{Frames, Sample, stream};
 use common::{Faults, compare, require, width};
-use elman_import::{Csv, Model, Port};
+use elman_import::{Csv, Model, Port, Precision};
 
-/// What has no form in integers and so keeps `f32` activations, by a part of the model's name.
-const MIXED: [&str; 9] = [
-    "autoencoder",
+/// What cannot be in integers throughout, by a part of the model's name.
+const WITH_FLOATS: [&str; 17] = [
+    "activation",
+    "activity_transformer",
+    "angles",
+    "arithmetic",
+    "attention",
+    "cells_over",
+    "comparisons",
+    "dual_path",
+    "functions",
     "masking",
-    "activations",
-    "layer_norm",
-    "mingru",
-    "norms_pools",
+    "norm",
     "odd_cells",
-    "two_inputs",
-    "custom_step",
+    "opset_11",
+    "reductions",
+    "tasnet",
+    "window_of",
+    "with_a_batch",
 ];
+
+/// The operators' samples that have something which no other model's generated code has.
+const COMPILED: [&str; 6] =
+    ["caches", "constants", "down_and_up_in_time", "opset_9", "time_and_frequency", "time_same"];
 
 /// The rms error that a model may have, as a share of how far its own output moves. A constant
 /// output has an error of 1.
@@ -56,55 +68,71 @@ fn pools() -> Model {
     graph.output("ReduceMin").output("ReduceMax").output("ReduceMean").import().unwrap()
 }
 
+/// Each sample gets as many integers as it can have. The generated code of all but the operators' is run.
 #[test]
 fn every_sample_model_is_quantised() {
     let (mut compiled, mut faults) = (Crate::new("quantised"), Faults::default());
-    let samples = ["tests/models", "tests/exports"].into_iter().flat_map(Sample::all_in);
-    let models = samples.filter_map(|sample| Some((sample.name.clone(), sample.open().ok()?)));
+    let samples = Sample::all().into_iter().filter(|it| it.folder.join("model.onnx").exists());
+    let models = samples.filter_map(|sample| {
+        let is_small = sample.folder.parent().unwrap().ends_with("operators");
+        let is_report = sample.folder.parent().unwrap().ends_with("reports");
+        Some((sample.name.clone(), is_small, sample.open().ok().filter(|_| !is_report)?))
+    });
     let mut cases = Vec::new();
-    for (name, float) in models.chain([("pools".into(), pools())]) {
-        let rows = recordings(&float, 40);
-        let is_mixed = float.holds_window() || MIXED.iter().any(|part| name.contains(part));
-        let Some(model) = faults.check(&name, float.clone().quantize(&rows, 40.try_into().ok()))
+    for (name, is_small, float) in models.chain([("pools".into(), false, pools())]) {
+        let steps =
+            float.window().filter(|&it| it > 1).unwrap_or(float.delay() + 40 * float.stride());
+        let all = recordings(&float, 4 * steps);
+        let windows: Vec<&[Vec<f32>]> = all.chunks(steps).collect();
+        let precision = Precision::new().max_error(f32::INFINITY);
+        let Some(model) = faults.check(&name, float.clone().quantize_with(&windows, &precision))
         else {
             continue;
         };
-        assert_eq!(model.to_string().contains("the activations are f32"), is_mixed, "{name}");
-        if !is_mixed {
+        let has_floats = WITH_FLOATS.iter().any(|part| name.contains(part))
+            && !name.contains("batchnorm")
+            || ["cells", "rows"].contains(&&*name) && is_small;
+        let report = model.to_string();
+        faults.check(&name, require(report.contains("floats  none") != has_floats, report));
+
+        // The last window is the one that calibration holds out.
+        let rows = windows[3].to_vec();
+        let [host, want] = [&model, &float].map(|model| stream(model, &rows).unwrap());
+        let scale = want.iter().flatten().fold(1.0f32, |most, value| most.max(value.abs()));
+        faults.check(&name, compare(&host.concat(), &want.concat(), |_| 0.03 * scale));
+        // A model that gives one frame, or keeps only its first step, does not move.
+        let moves = want.iter().any(|frame| *frame != want[0]);
+        let error = if moves { relative_error(&host, &want) } else { 0.0 };
+        faults.check(&name, require(error <= BOUND, format!("its relative error is {error}")));
+        if !is_small || COMPILED.contains(&&*name) {
             compiled.model(&name, &model);
-            cases.push((name, stream(&float, &rows).unwrap(), model, rows));
+            cases.push((name, model, rows, host, if has_floats { 1e-3 } else { 1e-6 } * scale));
         }
     }
     compiled.build();
 
-    for (name, want, model, rows) in cases {
+    for (name, model, rows, host, allowed) in cases {
         let state = vec![0.0; model.states().iter().map(Port::size).sum()];
         let printed = compiled.run(&name, &[state, rows.concat()].concat());
-        let host = stream(&model, &rows).unwrap();
-        assert_eq!((printed.len(), host.len()), (want.len(), want.len()), "{name}");
-        let scale = want.iter().flatten().fold(1.0f32, |most, value| most.max(value.abs()));
-        // One step of an integer is far more than this; the softmax's rounding is less.
+        assert_eq!(printed.len(), host.len(), "{name}");
+        // One step of an integer is far more than is allowed; the softmax's rounding is less.
         let mut pairs = printed.iter().zip(&host);
-        let same = pairs.try_for_each(|(a, b)| compare(&a[..b.len()], b, |_| 1e-6 * scale));
+        let same = pairs.try_for_each(|(a, b)| compare(&a[..b.len()], b, |_| allowed));
         faults.check(format!("{name}, against `Stream`"), same);
-        faults.check(&name, compare(&host.concat(), &want.concat(), |_| 0.03 * scale));
-        // A model that keeps only its first step does not move, so only the bound above applies.
-        let moves = want.iter().any(|frame| *frame != want[0]);
-        let error = if moves { relative_error(&host, &want) } else { 0.0 };
-        faults.check(&name, require(error <= BOUND, format!("its relative error is {error}")));
     }
     faults.assert_none();
 }
 
 #[test]
-fn the_report_has_the_errors_that_a_stream_shows() {
+fn the_report_has_the_errors_that_a_stream_shows_on_the_recordings_held_out() {
     // Two classes whose weights differ by less than 8 bits can tell, so that they are confused.
     let weights = [1.0, 1.003, 0.0, -0.5, -0.503, 0.2, 0.3, 0.301, 0.1];
     let graph = message().input("x", &[1, 3]).output("y").floats("w", &[3, 3], &weights);
     let float = graph.op("MatMul", "x w", "a").op("Softmax", "a", "y").import().unwrap();
-    let rows = recordings(&float, 200);
-    let int8 = float.clone().quantize(&rows, None).unwrap();
-    let (got, want) = (stream(&int8, &rows).unwrap(), stream(&float, &rows).unwrap());
+    let rows = recordings(&float, 800);
+    let files: Vec<&[Vec<f32>]> = rows.chunks(200).collect();
+    let int8 = float.clone().quantize_with(&files, &Precision::new()).unwrap();
+    let (got, want) = (stream(&int8, files[3]).unwrap(), stream(&float, files[3]).unwrap());
 
     let class = |frame: &Vec<f32>| (0..3).max_by(|&a, &b| frame[a].total_cmp(&frame[b]));
     let same = got.iter().zip(&want).filter(|(got, want)| class(got) == class(want)).count();
@@ -136,6 +164,7 @@ fn the_c_header_says_what_the_integers_stand_for() {
         m_state state;
         m_reset(&state);
         while (take(x, M_INPUTS)) {
+            REQUIRE(m_clipped(x) == -1);
             for (int i = 0; i < M_INPUTS; i++) {
                 REQUIRE(low[i] < x[i] && x[i] < high[i]);
                 input[i] = (int16_t)((x[i] - low[i]) / (high[i] - low[i]) * 65536 - 32768);
@@ -146,6 +175,8 @@ fn the_c_header_says_what_the_integers_stand_for() {
                 y[i] = least[i] + (most[i] - least[i]) * (output[i] + 32768) / 65536;
             }
             print(y, M_OUTPUTS);
+            x[1] = high[1] + 1;
+            REQUIRE(m_clipped(x) == 1);
         }",
     );
     let got = execute(&library.build(), "integers", &rows.concat()).unwrap();
@@ -158,7 +189,7 @@ fn an_lstms_cell_state_is_not_read_as_16_bits() {
     let graph = message().input("x", &[-1, 1, 3]).weights("w", &[1, 8, 3]).weights("r", &[1, 8, 2]);
     let float = graph.op("LSTM", "x w r", "_ _ c").output("c").import().unwrap();
     let message = float.clone().quantize(&recordings(&float, 40), None).unwrap().to_string();
-    assert!(message.contains("f32, because an LSTM's cell state has 32 bits"), "{message}");
+    assert!(message.contains("`c`: an LSTM's cell state has 32 bits"), "{message}");
 }
 
 #[test]
@@ -193,13 +224,81 @@ fn unfit_recordings_bring_a_warning_and_a_glitch_sets_no_range() {
     glitched[17][1] = 32767.0;
     let glitched = quantize(&glitched);
     assert!(glitched.warnings()[0].starts_with("input 2 is far from its other values in 1 of 300"));
-    let ranges = |model: &Model| -> Vec<String> {
-        model.to_string().lines().filter(|line| line.starts_with("range")).map(Into::into).collect()
+    let ends = |model: &Model| -> Vec<f32> {
+        let report = model.to_string();
+        let ranges = report.lines().filter_map(|line| line.strip_prefix("range")?.split_once(": "));
+        ranges.flat_map(|(_, range)| range.split(" to ").map(|end| end.parse().unwrap())).collect()
     };
-    assert_eq!((ranges(&glitched), ranges(&good).len()), (ranges(&good), 3));
+    assert_eq!(ends(&good).len(), 6);
+    // The median stands in for the glitch, which may move an end by its last digit.
+    compare(&ends(&glitched), &ends(&good), |_| 0.011).unwrap();
 
     let mut stream = good.stream().unwrap();
     let [x, _, z] = real[0][..] else { panic!() };
     [[x, 99.0, z], [x, -99.0, 99.0]].iter().for_each(|row| stream.step(row).unwrap());
     assert_eq!(stream.clipped(), [0, 2, 1]);
+    assert!(stream.warnings()[0].starts_with("input 2 was clipped at 2 step(s)"));
+}
+
+#[test]
+fn a_layer_that_saturates_on_inputs_within_their_ranges_brings_a_warning() {
+    let graph = message().input("x", &[1, 2]).floats("w", &[2, 1], &[1.0, -1.0]);
+    let float = graph.op("MatMul", "x w", "y").output("y").import().unwrap();
+    let together: Vec<Vec<f32>> =
+        (0..40).map(|n| vec![n as f32, n as f32 + (n % 3) as f32]).collect();
+    let int8 = float.quantize(&together, None).unwrap();
+    let mut stream = int8.stream().unwrap();
+    for (row, count) in [([7.0, 8.0], 0), ([30.0, 5.0], 1)] {
+        stream.step(&row).unwrap();
+        stream.output().unwrap();
+        assert_eq!(stream.warnings().len(), count);
+    }
+    assert!(
+        stream.warnings()[0].starts_with("the result of MatMul node `y` was clipped 1 time(s)")
+    );
+}
+
+#[test]
+fn a_sensors_full_scale_stands_in_for_recordings() {
+    let float = Model::open(common::WATCH_MODEL).unwrap();
+    let with = |ranges: &[[f32; 2]]| {
+        let precision =
+            ranges.iter().fold(Precision::new(), |all, it| all.input_range(it[0], it[1]));
+        float.clone().quantize_with(&[] as &[Vec<Vec<f32>>], &precision)
+    };
+    let int8 = with(&[[-4.0, 4.0], [-4.0, 4.0], [-2.0, 6.0]]).unwrap();
+    let report = int8.to_string();
+    for words in ["floats  none", "inputs 1 to 2: -4 to 4", "input 3: -2 to 6", "on noise"] {
+        assert!(report.contains(words), "no `{words}` in\n{report}");
+    }
+    let rows = Csv::new().columns(["ax", "ay", "az"]).open(common::WATCH_DATA, 3).unwrap();
+    let rows: Vec<Vec<f32>> = rows.take(50).map(Result::unwrap).collect();
+    let [got, want] = [&int8, &float].map(|model| stream(model, &rows).unwrap().concat());
+    compare(&got, &want, |_| 0.02).unwrap();
+
+    let refusal = |ranges: &[[f32; 2]]| with(ranges).unwrap_err().to_string();
+    assert!(refusal(&[[0.0, 1.0]; 2]).contains("has 3 values, and 2 ranges were given"));
+    for bad in [[1.0, 1.0], [2.0, 1.0], [0.0, f32::INFINITY], [f32::NAN, 1.0]] {
+        assert!(refusal(&[bad]).contains("is no range"));
+    }
+}
+
+#[test]
+fn a_mean_that_has_no_step_yet_is_zero() {
+    // The mean skips two steps, while the other output has a frame at each.
+    let graph = message()
+        .input("x", &[1, -1, 1])
+        .ints("two", &[2])
+        .ints("end", &[i64::MAX])
+        .ints("time", &[1]);
+    let graph = graph
+        .op("Slice", "x two end time", "late")
+        .node(node("ReduceMean", "late", "y").with_ints("axes", &[1]));
+    let float = graph.op("Tanh", "x", "z").output("y").output("z").import().unwrap();
+    let rows: Vec<Vec<f32>> = (0..40).map(|n| vec![100.0 + (n % 5) as f32]).collect();
+    let int8 = float.clone().quantize_with(&[&rows], &Precision::new().max_error(1.0)).unwrap();
+    assert!(int8.to_string().contains("floats  none"), "{int8}");
+    let [got, want] = [&int8, &float].map(|model| stream(model, &rows).unwrap().concat());
+    assert_eq!(want[0], 0.0);
+    compare(&got, &want, |_| 0.02).unwrap();
 }

@@ -45,11 +45,10 @@ fn with_no_recordings_every_sample_stays_near_f32() {
 
 #[test]
 fn a_file_with_a_scale_for_each_channel_keeps_its_own_integers() {
-    let float = Model::open("tests/tflite/keras3_conv_lstm_dynamic/model.tflite").unwrap();
-    let model = quantized(&float, &Precision::new());
-    assert!(flash(&model) < flash(&float) / 2);
-    assert!(float.warnings().concat().contains("--int8") && model.warnings().is_empty());
-    let report = model.to_string();
+    let report =
+        Model::open("tests/tflite/keras3_conv_lstm_dynamic/model.tflite").unwrap().to_string();
+    // The converter leaves small layers in floats, and so does the importer.
+    assert!(report.lines().any(|row| row.starts_with("dense1") && row.contains("f32")), "{report}");
     let row = report.lines().find(|line| line.starts_with("lstm1")).unwrap();
     assert!(row.split_whitespace().last().unwrap().parse::<f32>().unwrap() < 1e-6, "{row}");
 }

@@ -38,7 +38,7 @@ fn each_refusal_names_its_cause() {
         }
         let (words, row) = line.split_once(" | ").unwrap();
         let outcome = match std::panic::catch_unwind(|| attempt(row)) {
-            Ok(Ok(report)) => match report.split_once("the activations are f32, because") {
+            Ok(Ok(report)) => match report.split_once("activations are f32, because") {
                 Some((_, cause)) => require(cause.contains(words), cause),
                 None => Err("it was imported".into()),
             },

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use std::{env, fs, panic};
 
 use common::onnx::{Message, import, message, node, tensor};
+use common::sample::Sample;
 use common::tflite::Field::{Byte, Floats, Int, Longs, Table};
 use common::tflite::{File, Graph};
-use common::{Faults, assert_close};
+use common::{Faults, compare};
 use elman_import::{Model, Options};
 use fastrand::Rng;
 
@@ -49,9 +50,30 @@ fn a_range_that_stands_for_a_relu_is_kept() {
         .op(FULLY_CONNECTED, &[0, 2], &[1], [])
         .ports(&[0], &[1]);
     let model = import(&File::new([graph]).buffer(&[-3i8 as u8, 5, 100]).bytes()).unwrap();
-    assert_close(&step(&model, &[1.01]), &[0.0, 1.2625, 6.0], "ReLU6");
-    let warning = model.warnings().concat();
-    assert!(warning.contains("runs in f32") && warning.contains("12 bytes of flash"), "{warning}");
+    assert_in_integers(&model, 1.01, [0.0, 1.2625, 6.0]);
+}
+
+/// The answer is to be far finer than the file's own 8 bits, whose steps here are 0.02 or more.
+fn assert_in_integers(model: &Model, input: f32, want: [f32; 3]) {
+    assert!(model.to_string().contains("floats  none"), "{model}");
+    compare(&step(model, &[input]), &want, |_| 1e-3).unwrap();
+}
+
+#[test]
+fn a_fully_quantised_file_runs_in_integers_on_its_own_weights() {
+    for sample in Sample::all_in("tests/tflite") {
+        let report = sample.open().unwrap().to_string();
+        let is_quantised = sample.name.ends_with("int8") || sample.name.ends_with("16x8");
+        // The state of an unrolled ReLU RNN has another range at each step, and so none as a cell.
+        let has_ranges = is_quantised && !sample.name.contains("rnn_unrolled");
+        assert_eq!(report.contains("floats  none"), has_ranges, "{}\n{report}", sample.name);
+        // A cell's rows are rounded again, to the library's own scales.
+        let is_product = |line: &&str| line.starts_with("dense") || line.starts_with("conv");
+        for row in report.lines().filter(is_product).filter(|row| row.contains("integers")) {
+            let error: f32 = row.split_whitespace().last().unwrap().parse().unwrap();
+            assert!(error < 1e-6, "{}: {row}", sample.name);
+        }
+    }
 }
 
 #[test]
@@ -90,7 +112,11 @@ fn quantised_onnx(weights: Message) -> Message {
         .floats("scales", &[3], &[0.5, 0.25, 1.0])
         .tensor(tensor("zero", 3, &[]).bytes(9, [0x80]))
         .node(node("DequantizeLinear", "q scales zeros", "w").with_int("axis", 1))
-        .op("MatMul", "x w", "product")
+        .floats("coarse", &[], &[0.1])
+        .tensor(tensor("middle", 3, &[]).bytes(9, [0]))
+        .op("QuantizeLinear", "x coarse middle", "given")
+        .op("DequantizeLinear", "given coarse middle", "real")
+        .op("MatMul", "real w", "product")
         .op("QuantizeLinear", "product scale zero", "bytes")
 }
 
@@ -107,12 +133,11 @@ fn quantised_onnx_files_keep_their_weights_and_ranges() {
     for weights in [stored(), rounded] {
         let graph = quantised_onnx(weights).op("DequantizeLinear", "bytes scale zero", "y");
         let model = graph.output("y").import().unwrap();
-        assert_close(&step(&model, &[1.01]), &[0.0, 1.2625, 5.1], "QDQ");
-        assert!(model.warnings().concat().contains("runs in f32"));
+        assert_in_integers(&model, 1.01, [0.0, 1.2625, 5.1]);
     }
     let cast = quantised_onnx(stored()).node(node("Cast", "bytes", "same").with_int("to", 3));
     let model = cast.op("DequantizeLinear", "same scale zero", "y").output("y").import().unwrap();
-    assert_close(&step(&model, &[-1.0]), &[1.5, 0.0, 0.0], "Cast");
+    assert_in_integers(&model, -1.0, [1.5, 0.0, 0.0]);
     for (op, inputs, cause) in [
         ("Relu", "bytes", "works on quantised integers"),
         ("DequantizeLinear", "bytes scale", "changes its input's scale"),

@@ -3,6 +3,7 @@
 //! It is not meant for use by hand. Generated code is committed, so it must go on compiling: items
 //! here can be added, but never changed.
 
+pub mod integer;
 mod scaled;
 mod time;
 mod weights;

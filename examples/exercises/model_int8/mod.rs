@@ -24,34 +24,39 @@ mod generated {
     pub const SCRATCH_BYTES: usize = size_of::<Scratch>();
 
     /// What each integer of `step_integer`'s input stands for. Beyond it, an input saturates.
-    pub const INPUT_RANGES: [elman::int8::Range; INPUTS] = [range(-4.0, 4.0), range(-3.5, 4.3), range(-4.7, 4.3)];
+    pub const INPUT_RANGES: [elman::int8::Range; INPUTS] = [range(-3.9, 3.9), range(-3.5, 4.3), range(-4.7, 4.3)];
     /// What the integers of `output_integer` stand for, in `probs`.
-    pub const OUTPUT_RANGE: elman::int8::Range = range(-22.0, 22.0);
+    pub const OUTPUT_RANGE: elman::int8::Range = range(-15.0, 15.0);
 
     /// The model's layers.
     pub struct Model {
         gru1: elman::int8::Gru<3, 32>,
-        dense1: elman::int8::Dense<32, 7>,
+        dense1: elman::int8::Conv<32, 7, 1, 1, 1>,
     }
 
     /// The model as imported, in flash.
     pub static MODEL: Model = Model {
         gru1: elman::int8::Gru::quantize(
             &elman::Gru::from_onnx(&gates(WEIGHTS, 0), &gates(WEIGHTS, 288), Some(&gates(WEIGHTS, 3360))),
-            &INPUT_RANGES,
+            &[elman::int8::Range::UNIT; 3],
         ),
-        dense1: elman::int8::Dense::quantize_to(
-            &elman::Dense::new(&matrix(WEIGHTS, 3552), Some(&vector(WEIGHTS, 3776))),
-            &[elman::int8::Range::UNIT; 32],
-            range(-22.0, 22.0),
+        dense1: elman::int8::Conv::from_integers(
+            &numbers(WEIGHTS, 3552), &numbers(WEIGHTS, 3608), &numbers(WEIGHTS, 3615),
+            [-32768, 32767],
+            elman::int8::InputBits::Sixteen,
         ),
     };
 
     impl Model {
+        /// The position of the first value of `input` that is beyond its range, if any is.
+        pub fn clipped(&self, input: &[f32; INPUTS]) -> Option<usize> {
+            integer::first_clipped(input, &INPUT_RANGES)
+        }
+
         /// Takes one step.
         pub fn step(&self, input: &[f32; INPUTS], state: &mut State) {
-            let integers = elman::int8::quantize(input, &INPUT_RANGES);
-            self.step_integer(&integers, state);
+            let input = &integer::quantized(input, &INPUT_RANGES);
+            self.step_integer(input, state);
         }
 
         /// Takes one step, with no floats. See [`INPUT_RANGES`].
@@ -67,12 +72,14 @@ mod generated {
         /// The output for the steps so far.
         pub fn output(&self, state: &State) -> [f32; OUTPUTS] {
             let integers = self.output_integer(state);
-            elman::loss::softmax(&elman::int8::dequantize(&integers, OUTPUT_RANGE))
+            elman::loss::softmax(&integer::dequantized(&integers, &[OUTPUT_RANGE]))
         }
 
         /// The output with no floats, and so before any final softmax.
         pub fn output_integer(&self, state: &State) -> [i16; OUTPUTS] {
-            self.dense1.forward(state.gru1.hidden())
+            let mut output = [0; OUTPUTS];
+            _ = self.dense1.row([&state.gru1.hidden()[..]], Axis::new(), &mut output);
+            output
         }
 
         /// [`output`](Self::output), with `scratch`.
@@ -131,12 +138,15 @@ mod generated {
 
         /// Gives the whole state, in an order of its own.
         pub fn read(&self) -> [f32; 32] {
-            dequantize_each(self.gru1.hidden(), &const { [elman::int8::Range::UNIT; 32] })
+            let mut values = [0.0; 32];
+            integer::dequantize(self.gru1.hidden(), &mut values, &const { [elman::int8::Range::UNIT] });
+            values
         }
 
         /// Sets what [`read`](Self::read) gives.
         pub fn write(&mut self, values: &[f32; 32]) {
-            let mut x1 = elman::int8::quantize(values, &const { [elman::int8::Range::UNIT; 32] });
+            let mut x1 = [0_i16; 32];
+            integer::quantize(values, &mut x1, &const { [elman::int8::Range::UNIT] });
             *self.gru1.hidden_mut() = x1;
         }
     }
@@ -153,9 +163,9 @@ mod generated {
         for _ in 0..8 {
             model.step_integer(&noise(&mut seed, |n| n as i16 / 4), &mut state);
         }
-        model.output_integer(&state) == [-6809, 3655, 1451, -517, 7838, -5926, -1825]
+        model.output_integer(&state) == [-10030, 5426, 2159, -772, 11509, -8656, -2724]
     }
 
-    /// Little-endian `f32`s. They are read while compiling, and are not linked as they are.
-    const WEIGHTS: &[u8; 15132] = include_bytes!("mod.weights");
+    /// Little-endian numbers. They are read while compiling, and are not linked as they are.
+    const WEIGHTS: &[u8; 14488] = include_bytes!("mod.weights");
 }

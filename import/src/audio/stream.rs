@@ -166,6 +166,11 @@ impl<'a> AudioStream<'a> {
         Ok(results)
     }
 
+    /// What the user should know of the samples so far. See [`Stream::warnings`].
+    pub fn warnings(&self) -> Vec<String> {
+        self.model.warnings()
+    }
+
     fn step(&mut self, input: &[f32]) -> Result<Option<Vec<f32>>> {
         self.model.step(input)?;
         if !self.model.ready() {

@@ -13,6 +13,10 @@ pub struct Facts {
     pub scratch_bytes: usize,
     /// How many values `State::read` gives.
     pub state_values: usize,
+    /// The alignment of those structs.
+    pub word: usize,
+    /// Whether the input has ranges, and so the model has `clipped`.
+    pub can_clip: bool,
     pub int8: Option<Ranges>,
     /// If it is updatable.
     pub image_id: Option<u32>,
@@ -43,6 +47,8 @@ impl Facts {
             state_bytes: model.state_bytes(),
             scratch_bytes: model.scratch_bytes(),
             state_values: model.state_values(),
+            word: model.word(),
+            can_clip: !model.input_ranges().is_empty(),
             int8,
             image_id: model.updatable.then(|| model.image_id()).transpose()?,
         })

@@ -96,7 +96,7 @@ impl<'a> Interface<'a> {
     }
 
     fn structs(&self) -> impl Iterator<Item = Opaque> {
-        let word = if self.facts.int8.is_some() { 8 } else { 4 };
+        let word = self.facts.word;
         let opaque = |name, doc, bytes: usize| Opaque {
             name,
             doc,

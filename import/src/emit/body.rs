@@ -6,7 +6,7 @@ use super::tree::{Array, Code, float, list};
 use super::weights::Weights;
 use crate::ops::Site;
 use crate::program::{
-    Action, Buffer, Clock, End, Function, Home, Instruction, Loop, Program, View,
+    Action, Buffer, Clock, End, Format, Function, Home, Instruction, Loop, Program, View,
 };
 
 /// Up to this many values, a strided copy is inlined. Above it, the library's is faster.
@@ -154,6 +154,11 @@ impl Module<'_> {
             Home::Frame { slot, ago } => {
                 Array::frame(self.slot(slot, scope), ago, program.slots[slot].next.len())
             }
+            Home::Constant(number) if function.format(view.home, program) != Format::F32 => {
+                let values =
+                    function.constants[number].iter().map(|&value| (value as i64).to_string());
+                Array::place(list(values), function.constants[number].len())
+            }
             Home::Constant(number) => self
                 .held_constant(function, number, scope)
                 .unwrap_or_else(|| self.constant(&function.constants[number])),
@@ -169,9 +174,6 @@ impl Module<'_> {
     /// A constant array: written out if it is short, and otherwise a static.
     fn constant(&mut self, values: &[f32]) -> Array {
         let text = match Weights::literal(values) {
-            _ if self.program.is_integer() => {
-                list(values.iter().map(|&value| (value as i64).to_string()))
-            }
             Some(literal) => literal,
             None => {
                 let known = self.constants.iter().position(|known| known == values);
@@ -196,6 +198,8 @@ impl Module<'_> {
             Some(slot) => Array::place(self.slot(slot, scope), output.len),
             None => self.array(*output, function, scope),
         };
+        let element = function.format(output.home, program).element();
+        let has_kernel = matches!(element, "f32" | "i16");
         match *action {
             Action::Apply { node, over } => {
                 let held = self.held_ranges(&program.nodes[node].op, scope);
@@ -203,23 +207,26 @@ impl Module<'_> {
                 let operator =
                     program.nodes[node].op.operator().expect("only operators are applied");
                 let site = Site { x, y, over, layer, is_state: whole_slot.is_some() };
-                match operator.integer().filter(|_| program.is_integer()) {
+                match program.nodes[node].integer() {
                     Some(integer) => integer.emit(&site),
                     None => operator.emit(&site),
                 }
+            }
+            Action::Fill(value) if element != "f32" => {
+                y.assign(format!("[{}; {}]", value as i64, y.len))
             }
             Action::Fill(value) => {
                 let held = self.held_fill(value, instruction, function, scope);
                 y.assign(format!("[{}; {}]", held.unwrap_or(float(value)), y.len))
             }
             // `memcpy` takes several cycles a value on these cores.
-            Action::Copy if y.len > INLINE && !program.is_integer() => {
+            Action::Copy if y.len > INLINE && has_kernel => {
                 let axes = [[y.len, 1, 1]];
                 code!("_ = elman::math::copy({}, {}, &{axes:?});", x[0].shared(), y.unique())
             }
             Action::Copy => y.assign(x[0].value()),
             Action::Strided { to, from, loops } => {
-                strided(&x[0], &y, [from, to], loops, program.is_integer())
+                strided(&x[0], &y, [from, to], loops, has_kernel)
             }
             Action::Table(ref entries) => {
                 let table = list(entries.iter().map(|[to, from]| format!("[{from}, {to}]")));
@@ -246,10 +253,10 @@ fn strided(
     y: &Array,
     [from, to]: [usize; 2],
     loops: [Loop; 2],
-    is_integer: bool,
+    has_kernel: bool,
 ) -> Code {
     let axes = loops.map(|Loop { count, to, from }| [count as isize, from, to]);
-    if is_integer
+    if !has_kernel
         || loops[0].count * loops[1].count <= INLINE
         || axes.as_flattened().iter().any(|&n| n < 0)
     {

@@ -1,13 +1,12 @@
-//! What is particular to a quantised model: ranges, and the way in and out of floats.
+//! What is particular to a model with integers: ranges, and the way in and out of floats.
 
 use super::body::Scope;
 use super::names::{comment, fields};
 use super::tree::{Array, Code, list, range};
 use super::{Module, function, port_value};
 use crate::image::{Numbers, Origin};
-use crate::ops::Field;
-use crate::passes::precision::Quantized;
-use crate::program::{Home, Lane, Port, Program, len};
+use crate::passes::precision::Interface;
+use crate::program::{Bounds, Home, Port, len, period};
 
 /// The name of the range of each of `outputs`.
 fn output_ranges(outputs: &[Port]) -> Vec<String> {
@@ -20,24 +19,28 @@ fn output_ranges(outputs: &[Port]) -> Vec<String> {
     }
 }
 
-/// An array of the range of each of `lanes`.
-fn ranges(program: &Program, lanes: &[Lane]) -> String {
-    list(lanes.iter().map(|&lane| range(program.format(lane).bounds())))
+fn ranges(bounds: &[Bounds]) -> String {
+    list(bounds.iter().copied().map(range))
 }
 
 impl Module<'_> {
     pub(super) fn range_constants(&mut self) -> Code {
-        if self.model.int8.is_none() {
+        let inputs = self.model.input_ranges();
+        let outputs = if self.model.int8.is_some() { &self.program.outputs[..] } else { &[] };
+        if inputs.is_empty() {
             return Code::default();
         }
         if self.model.updatable {
-            return self.range_methods(&output_ranges(&self.program.outputs));
+            return self.range_methods(&output_ranges(outputs));
         }
-        let inputs = code!(
-            "pub const INPUT_RANGES: [elman::int8::Range; INPUTS] = {};",
-            ranges(self.program, &self.program.inputs[0].lanes)
-        );
-        let inputs = inputs.documented("What each integer of `step_integer`'s input stands for. Beyond it, an input saturates.");
+        let doc = match self.model.int8 {
+            Some(_) => {
+                "What each integer of `step_integer`'s input stands for. Beyond it, an input saturates."
+            }
+            None => "The range that each input was calibrated for. Beyond it, values may saturate.",
+        };
+        let inputs =
+            code!("pub const INPUT_RANGES: [elman::int8::Range; INPUTS] = {};", ranges(inputs));
         let output = |(port, name): (&Port, String)| {
             code!(
                 "pub const {name}: elman::int8::Range = {};",
@@ -48,26 +51,12 @@ impl Module<'_> {
                 comment(&port.name)
             ))
         };
-        let outputs = &self.program.outputs;
-        [inputs].into_iter().chain(outputs.iter().zip(output_ranges(outputs)).map(output)).collect()
+        let outputs = outputs.iter().zip(output_ranges(outputs)).map(output);
+        [inputs.documented(doc)].into_iter().chain(outputs).collect()
     }
 
-    /// The field of layer `id`, from its `f32` form.
-    pub(super) fn quantized(&self, id: usize, float: Field) -> Field {
-        let node = &self.program.nodes[id];
-        let Some(integer) =
-            node.op.operator().and_then(|op| op.integer()).filter(|_| self.model.int8.is_some())
-        else {
-            return float;
-        };
-        let is_input = node.args[0] == self.program.inputs[0].lanes && !self.model.updatable;
-        let inputs =
-            if is_input { "INPUT_RANGES".into() } else { ranges(self.program, &node.args[0]) };
-        integer.field(&inputs, &range(node.format(0).bounds()), float)
-    }
-
-    /// `step`, over `step_integer`.
-    pub(super) fn float_step(&self, input: &str) -> Code {
+    /// The statements that make the variable `input` one array, and the ranges of that as an expression.
+    fn whole_input(&self) -> (Vec<Code>, &'static str) {
         let (ports, mut body) = (&self.model.program.inputs, Vec::new());
         if ports.len() > 1 {
             body.push(code!("let mut all = [0.0; INPUTS];"));
@@ -76,30 +65,44 @@ impl Module<'_> {
                     .part(len(&ports[..port]), ports[port].lanes.len());
                 body.push(part.assign(format!("input.{field}")));
             }
+            body.push(code!("let input = &all;"));
         }
-        let floats = if ports.len() > 1 { "&all" } else { "input" };
-        let ranges = if self.model.updatable { "self.input_ranges" } else { "INPUT_RANGES" };
-        body.push(Code::Labelled(
-            "Quantize".into(),
-            Box::new(code!("let integers = elman::int8::quantize({floats}, &{ranges});")),
-        ));
-        body.push(code!("self.step_integer(&integers, state);"));
-        function(
-            "Takes one step.",
-            format!("pub fn step(&self, input: &{input}, state: &mut State)"),
-            body,
-        )
+        (body, if self.model.updatable { "self.input_ranges" } else { "INPUT_RANGES" })
     }
 
-    /// The body of `output`: the integers, and the floats that they stand for.
-    pub(super) fn float_output(&mut self, int8: &Quantized) -> [Code; 2] {
-        let program = int8.fine.as_ref().map_or(self.program, |fine| &fine.program);
+    /// The statements that turn the variable `input` into what `step_integer` takes.
+    pub(super) fn quantized_input(&self) -> Code {
+        let (mut body, ranges) = self.whole_input();
+        // With one range for all, only that one takes flash.
+        let call = match period(self.model.input_ranges()) {
+            1 if !self.model.updatable => {
+                format!("integer::quantized(input, &const {{ [{ranges}[0]] }})")
+            }
+            _ => format!("integer::quantized(input, &{ranges})"),
+        };
+        body.push(Code::Labelled("Quantize".into(), Box::new(code!("let input = &{call};"))));
+        Code::Lines(body)
+    }
+
+    /// The method `clipped`, if the input has ranges. `input` is the input's type.
+    pub(super) fn clipped_method(&self, input: &str) -> Option<Code> {
+        let (mut body, ranges) = self.whole_input();
+        body.push(code!("integer::first_clipped(input, &{ranges})"));
+        let doc = "The position of the first value of `input` that is beyond its range, if any is.";
+        let signature = format!("pub fn clipped(&self, input: &{input}) -> Option<usize>");
+        (!self.model.input_ranges().is_empty()).then(|| function(doc, signature, body))
+    }
+
+    /// The floats that the outputs' integers stand for. `call` gives those that share a range.
+    pub(super) fn float_output(&mut self, int8: &Interface, call: &str) -> Code {
+        let program = self.program;
         let (ports, shared) = (&program.outputs, output_ranges(&program.outputs));
+        let values = |port: usize| len(&ports[..port])..len(&ports[..=port]);
         let part = |port: usize| {
-            Array::place("integers", len(ports)).part(len(&ports[..port]), ports[port].lanes.len())
+            Array::place("integers", len(ports)).part(values(port).start, values(port).len())
         };
         let integers = match &int8.fine {
-            None => code!("let integers = self.output_integer(state);"),
+            None => code!("let integers = {call};"),
             Some(fine) => {
                 let scope = (0..ports.len()).fold(Scope::new(program), |scope, port| {
                     scope.with(Home::Output(port), part(port))
@@ -112,25 +115,22 @@ impl Module<'_> {
             }
         };
         let value = port_value(ports, "Output", |port| {
-            let (lanes, integers) = (&ports[port].lanes, part(port).shared());
-            let floats = match *lanes == self.program.outputs[port].lanes {
-                true => format!(
-                    "elman::int8::dequantize({integers}, {})",
-                    self.range_name(&shared[port])
-                ),
-                false => {
-                    let each = Numbers::Ranges(
-                        lanes.iter().map(|&it| program.format(it).bounds()).collect(),
-                    );
+            let ranges = match &int8.fine {
+                None => format!("[{}]", self.range_name(&shared[port])),
+                Some(fine) => {
+                    let (own, name) = (&fine.ranges[values(port)], format!("output{port}_ranges"));
                     let held =
-                        self.hold("self", &format!("output{port}_ranges"), each, Origin::Derived);
-                    let spelled = format!("const {{ {} }}", ranges(program, lanes));
-                    format!("dequantize_each({integers}, &{})", held.unwrap_or(spelled))
+                        self.hold("self", &name, Numbers::Ranges(own.into()), Origin::Derived);
+                    held.unwrap_or_else(|| format!("const {{ {} }}", ranges(own)))
                 }
             };
+            let floats = format!("integer::dequantized({}, &{ranges})", part(port).shared());
             int8.tails[port]
                 .map_or(floats.clone(), |softmax| format!("{}(&{floats})", softmax.function()))
         });
-        [integers, Code::Labelled("Dequantize".into(), Box::new(Code::Line(value)))]
+        Code::Lines(vec![
+            integers,
+            Code::Labelled("Dequantize".into(), Box::new(Code::Line(value))),
+        ])
     }
 }

@@ -5,32 +5,52 @@ use super::names::fields;
 use super::tree::{Array, Code};
 use super::{Module, braces, function, port_type, port_value};
 use crate::passes::Compiled;
-use crate::program::{Function, Home, Timing, len};
+use crate::program::{Buffer, Function, Home, Timing, len};
 
 /// Up to this many bytes, a function's buffers are always its own variables.
 const SMALL: usize = 256;
 
 /// Whether a function takes its buffers as parameters, so that they can be the caller's.
-fn borrows(compiled: &Compiled, function: &Function) -> bool {
-    !compiled.program.is_integer() && function.scratch_bytes() > SMALL
+fn borrows(function: &Function) -> bool {
+    function.scratch_bytes() > SMALL
 }
 
-/// The lengths of the fields of `Scratch`. The step and the output share them.
-fn scratch(compiled: &Compiled) -> Vec<usize> {
-    let functions = [&compiled.step, &compiled.output]
-        .into_iter()
-        .filter(|function| borrows(compiled, function));
-    let mut lens = Vec::new();
-    for (number, buffer) in functions.flat_map(|function| function.buffers.iter().enumerate()) {
-        lens.resize(lens.len().max(number + 1), 0);
-        lens[number] = buffer.len.max(lens[number]);
-    }
-    lens
+/// The fields of `Scratch`, which the step and the output share, and for each of those two the field
+/// of each buffer that it borrows.
+fn scratch(compiled: &Compiled) -> (Vec<Buffer>, [Vec<usize>; 2]) {
+    let mut fields: Vec<Buffer> = Vec::new();
+    let places = [&compiled.step, &compiled.output].map(|function| {
+        let mut taken = Vec::new();
+        for buffer in function.buffers.iter().filter(|_| borrows(function)) {
+            let is_like = |field: &Buffer| field.format.element() == buffer.format.element();
+            let free = (0..fields.len()).find(|at| is_like(&fields[*at]) && !taken.contains(at));
+            fields.extend(free.is_none().then_some(*buffer));
+            let at = free.unwrap_or(fields.len() - 1);
+            fields[at].len = fields[at].len.max(buffer.len);
+            taken.push(at);
+        }
+        taken
+    });
+    (fields, places)
 }
 
-/// The size of the generated `Scratch`.
+/// The size of the generated `Scratch`, or for integers at most that.
 pub fn scratch_bytes(compiled: &Compiled) -> usize {
-    4 * scratch(compiled).iter().sum::<usize>()
+    let fields = scratch(compiled).0;
+    let word = fields.iter().map(|field| field.format.bytes()).fold(4, usize::max);
+    fields
+        .iter()
+        .map(|field| field.len * field.format.bytes())
+        .sum::<usize>()
+        .next_multiple_of(word)
+}
+
+fn array_type(buffer: &Buffer) -> String {
+    format!("[{}; {}]", buffer.format.element(), buffer.len)
+}
+
+fn zeros(buffer: &Buffer) -> String {
+    format!("[{}; {}]", zero(buffer.format.element()), buffer.len)
 }
 
 /// How a function gets its buffers: the text after its other parameters or arguments.
@@ -41,21 +61,27 @@ struct Buffers {
 }
 
 impl Buffers {
-    fn of(compiled: &Compiled, function: &Function) -> Self {
-        let (fields, is_borrowed) = (scratch(compiled), borrows(compiled, function));
-        let each = |text: &dyn Fn(usize, usize) -> String| {
-            let buffers = function.buffers.iter().enumerate().filter(|_| is_borrowed);
-            buffers.map(|(number, buffer)| format!(", {}", text(number, buffer.len))).collect()
-        };
-        Self {
-            parameters: each(&|number, len| format!("{}: &mut [f32; {len}]", buffer(number))),
-            on_stack: each(&|_, len| format!("&mut [0.0; {len}]")),
-            in_scratch: each(&|number, len| {
-                Array::place(format!("scratch.{}", buffer(number)), fields[number])
-                    .part(0, len)
-                    .unique()
-            }),
-        }
+    /// Those of the step and of the output.
+    fn of(compiled: &Compiled) -> [Self; 2] {
+        let (fields, [step, output]) = scratch(compiled);
+        [(&compiled.step, step), (&compiled.output, output)].map(|(function, places)| {
+            let each = |text: &dyn Fn(usize, &Buffer) -> String| {
+                let buffers = function.buffers.iter().enumerate().take(places.len());
+                buffers.map(|(number, buffer)| format!(", {}", text(number, buffer))).collect()
+            };
+            Self {
+                parameters: each(&|number, it| {
+                    format!("{}: &mut {}", buffer(number), array_type(it))
+                }),
+                on_stack: each(&|_, it| format!("&mut {}", zeros(it))),
+                in_scratch: each(&|number, it| {
+                    let field = places[number];
+                    Array::place(format!("scratch.{}", buffer(field)), fields[field].len)
+                        .part(0, it.len)
+                        .unique()
+                }),
+            }
+        })
     }
 }
 
@@ -76,17 +102,17 @@ impl Module<'_> {
                 [code!("Model::step(self, input, state);")],
             ),
         ]);
-        let lens = scratch(&self.model.compiled);
-        let fields = |text: fn(&usize) -> String| (0..).map(buffer).zip(lens.iter().map(text));
+        let buffers = scratch(&self.model.compiled).0;
+        let fields = |text: fn(&Buffer) -> String| (0..).map(buffer).zip(buffers.iter().map(text));
         let new = function(
             "All zeros.",
             "pub const fn new() -> Self",
-            [braces("Self", fields(|len| format!("[0.0; {len}]")), "")],
+            [braces("Self", fields(zeros), "")],
         );
         Code::Paragraphs(vec![
             Code::block("impl Model", Code::Paragraphs(methods)),
             Code::block("impl elman::Cell for Model", cell),
-            braces("pub struct Scratch", fields(|len| format!("[f32; {len}]")), "")
+            braces("pub struct Scratch", fields(array_type), "")
                 .documented("Room for the values between layers. It keeps nothing, so streams can take turns with one."),
             Code::block("impl Scratch", new),
             default("Scratch"),
@@ -96,7 +122,7 @@ impl Module<'_> {
     fn step_methods(&mut self, input: &str) -> Vec<Code> {
         let (model, program) = (self.model, self.program);
         let (step, timing) = (&model.compiled.step, program.timing());
-        let Buffers { parameters, on_stack, in_scratch } = Buffers::of(&model.compiled, step);
+        let [Buffers { parameters, on_stack, in_scratch }, _] = Buffers::of(&model.compiled);
         let body =
             self.body(step, &Scope { borrows: !parameters.is_empty(), ..Scope::new(program) });
         let (name, own_input, doc) = match model.int8 {
@@ -113,7 +139,15 @@ impl Module<'_> {
             None => ("step", input, "Takes one step."),
         };
 
-        let mut methods = Vec::from_iter(model.int8.is_some().then(|| self.float_step(input)));
+        let mut methods = Vec::from_iter(self.clipped_method(input));
+        methods.extend(model.int8.is_some().then(|| {
+            let signature = format!("pub fn step(&self, input: &{input}, state: &mut State)");
+            function(
+                "Takes one step.",
+                signature,
+                [self.quantized_input(), code!("self.step_integer(input, state);")],
+            )
+        }));
         let signature = format!("pub fn {name}(&self, input: &{own_input}, state: &mut State)");
         let with = format!(
             "pub fn step_with(&self, input: &{input}, state: &mut State, scratch: &mut Scratch)"
@@ -144,7 +178,8 @@ impl Module<'_> {
         methods.push(with(if parameters.is_empty() {
             code!("self.step(input, state);")
         } else {
-            advance(&in_scratch)
+            let quantized = model.int8.is_some().then(|| self.quantized_input());
+            quantized.into_iter().chain([advance(&in_scratch)]).collect()
         }));
         if let Some(Timing { warm_up, period, flush }) = timing {
             let element = program.nodes[0].format(0).element();
@@ -186,8 +221,7 @@ impl Module<'_> {
     fn output_methods(&mut self) -> Vec<Code> {
         let (model, program) = (self.model, self.program);
         let (ports, output) = (&program.outputs, port_type(&model.program.outputs, "Output"));
-        let Buffers { parameters, on_stack, in_scratch } =
-            Buffers::of(&model.compiled, &model.compiled.output);
+        let [_, Buffers { parameters, on_stack, in_scratch }] = Buffers::of(&model.compiled);
         let mut scope = Scope { borrows: !parameters.is_empty(), ..Scope::new(program) };
         // The integers of all outputs are one array.
         let is_array = ports.len() == 1 || model.int8.is_some();
@@ -214,30 +248,39 @@ impl Module<'_> {
         let with =
             format!("pub fn output_with(&self, state: &State, scratch: &mut Scratch) -> {output}");
         let with = |body| function("[`output`](Self::output), with `scratch`.", with, [body]);
+        let on_stack = code!("self.read_out(state{on_stack})");
+        let read_out = |result: &str, body| {
+            function("", format!("fn read_out(&self, state: &State{parameters}) -> {result}"), body)
+        };
         if let Some(int8) = &model.int8 {
             let integer = "pub fn output_integer(&self, state: &State) -> [i16; OUTPUTS]";
-            let integer = function(
-                "The output with no floats, and so before any final softmax.",
-                integer,
-                body,
-            );
+            let integer = |body| {
+                function(
+                    "The output with no floats, and so before any final softmax.",
+                    integer,
+                    body,
+                )
+            };
+            let output =
+                function(doc, signature, [self.float_output(int8, "self.output_integer(state)")]);
+            if parameters.is_empty() {
+                return vec![output, integer(body), with(code!("self.output(state)"))];
+            }
+            let in_scratch = self.float_output(int8, &format!("self.read_out(state{in_scratch})"));
             return vec![
-                function(doc, signature, self.float_output(int8)),
-                integer,
-                with(code!("self.output(state)")),
+                output,
+                integer([on_stack]),
+                with(in_scratch),
+                read_out("[i16; OUTPUTS]", body),
             ];
         }
         if parameters.is_empty() {
             return vec![function(doc, signature, body), with(code!("self.output(state)"))];
         }
         vec![
-            function(doc, signature, [code!("self.read_out(state{on_stack})")]),
+            function(doc, signature, [on_stack]),
             with(code!("self.read_out(state{in_scratch})")),
-            function(
-                "",
-                format!("fn read_out(&self, state: &State{parameters}) -> {output}"),
-                body,
-            ),
+            read_out(&output, body),
         ]
     }
 }

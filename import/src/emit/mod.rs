@@ -114,7 +114,7 @@ fn generate(model: &Model, weights_file: &str) -> Result<(Code, Vec<u8>, Content
         let file =
             code!("const WEIGHTS: &[u8; {}] = include_bytes!({weights_file:?});", bytes.len());
         items.push(file.documented(
-            "Little-endian `f32`s. They are read while compiling, and are not linked as they are.",
+            "Little-endian numbers. They are read while compiling, and are not linked as they are.",
         ));
     }
 
@@ -265,7 +265,10 @@ impl Module<'_> {
                     true => layer.field_in_image(&mut self.weights),
                     false => layer.field(&mut self.weights),
                 };
-                let Field { kind, value } = self.quantized(id, float);
+                let Field { kind, value } = match node.op.cell().filter(|_| node.is_integer()) {
+                    Some(cell) => cell.quantized(float),
+                    None => float,
+                };
                 let kind = if kind.starts_with('[') { kind } else { format!("elman::{kind}") };
                 self.types.insert(name.clone(), kind.clone());
                 all.push(Member {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::ops::Binary;
-use crate::program::{Lane, Port, Program};
+use crate::program::{Lane, Node, Port, Program};
 
 /// Rust's keywords, and the names that generated code has already.
 const TAKEN: &str = "abstract as async await become box break clone const continue core crate default \
@@ -66,18 +66,18 @@ pub struct Names {
 }
 
 impl Names {
-    /// Layers of floats that have the same weights are one field.
+    /// Layers that have the same weights are one field.
     pub fn new(program: &Program) -> Self {
-        let (mut counter, share) = (Counter::default(), !program.is_integer());
+        let mut counter = Counter::default();
         let mut layers: HashMap<usize, String> = HashMap::new();
         let mut order = [program.step(), program.read_out()].concat();
         order.extend((0..program.nodes.len()).filter(|id| !order.contains(id)).collect::<Vec<_>>());
         for (position, &id) in order.iter().enumerate() {
             let node = &program.nodes[id];
             let Some(layer) = node.op.layer() else { continue };
-            let twin = order[..position]
-                .iter()
-                .find(|&&other| share && program.nodes[other].op == node.op);
+            let is_twin =
+                |other: &Node| other.op == node.op && other.is_integer() == node.is_integer();
+            let twin = order[..position].iter().find(|&&other| is_twin(&program.nodes[other]));
             layers.insert(
                 id,
                 twin.map_or_else(|| counter.next(layer.stem()), |twin| layers[twin].clone()),

@@ -4,7 +4,7 @@ use super::names::fields;
 use super::tree::{Code, float, list};
 use super::{Module, function, port_value};
 use crate::error::Result;
-use crate::eval::{Arithmetic, Evaluator, Floats, Integers};
+use crate::eval::{Evaluator, Integers};
 use crate::image::{Numbers, Origin};
 use crate::program::len;
 
@@ -61,12 +61,8 @@ impl Module<'_> {
     }
 
     /// The output after `steps` of noise, each value of which is `scale` of a draw.
-    fn answer<A: Arithmetic>(
-        &self,
-        arithmetic: A,
-        steps: usize,
-        scale: impl Fn(u16) -> A::Value,
-    ) -> Result<Vec<A::Value>> {
+    fn answer(&self, steps: usize, scale: impl Fn(u16) -> f64) -> Result<Vec<f64>> {
+        let arithmetic = Integers::of(self.program)?;
         let (mut stream, mut seed) = (Evaluator::new(&self.model.compiled, arithmetic), 1);
         for _ in 0..steps {
             let draws = (0..len(&self.program.inputs))
@@ -79,11 +75,10 @@ impl Module<'_> {
 
     /// Integers are the same on every core, so it asks for every bit.
     fn integer_test(&mut self, steps: usize) -> Result<(Code, Code)> {
-        let answer =
-            self.answer(Integers::of(self.program)?, steps, |n| i64::from(n as i16 / 4))?;
+        let answer = self.answer(steps, |n| f64::from(n as i16 / 4))?;
         let held = Numbers::I16(answer.iter().map(|&integer| integer as i16).collect());
         let held = self.hold("model", "test_answer", held, Origin::Derived);
-        let answer = held.unwrap_or_else(|| list(answer.iter().map(i64::to_string)));
+        let answer = held.unwrap_or_else(|| list(answer.iter().map(f64::to_string)));
         Ok((
             code!("model.step_integer(&noise(&mut seed, |n| n as i16 / 4), &mut state);"),
             code!("model.output_integer(&state) == {answer}"),
@@ -93,8 +88,9 @@ impl Module<'_> {
     fn float_test(&mut self, steps: usize) -> Result<(Code, Code)> {
         let mut best: Option<(usize, [f32; 2], Vec<f32>)> = None;
         for noise @ [least, width] in NOISES {
-            let answer =
-                self.answer(Floats, steps, |n| least + f32::from(n) * (width / 65536.0))?;
+            let draw = |n: u16| f64::from(least + f32::from(n) * (width / 65536.0));
+            let answer = self.answer(steps, draw)?;
+            let answer: Vec<f32> = answer.into_iter().map(|value| value as f32).collect();
             let odd = answer.iter().filter(|value| !value.is_finite()).count();
             best = best.filter(|best| best.0 <= odd).or(Some((odd, noise, answer)));
             if odd == 0 {

@@ -29,10 +29,18 @@ impl Module<'_> {
                     let value = self.initial(part, number, n);
                     changes.push(code!("*state.{name}.{method}_mut() = {value};"));
                 }
-                let kind = self.cell_state(cell);
+                let kind = cell_state(cell, initial[0].1);
                 (format!("{kind}<{}>", cell.hidden), format!("{kind}::new()"))
             } else if slot.ring {
-                let kind = format!("elman::conv::History<{}, {}>", slot.next.len(), slot.depth());
+                let element = match initial[0].1 {
+                    Format::F32 => String::new(),
+                    format => format!(", {}", format.element()),
+                };
+                let kind =
+                    format!("elman::conv::History<{}, {}{element}>", slot.next.len(), slot.depth());
+                let is_zero = |all: &[(f32, Format)]| {
+                    is_zero(all) && all.iter().all(|it| it.1.stored(0.0) == 0.0)
+                };
                 let frames = initial
                     .chunks(slot.next.len())
                     .enumerate()
@@ -120,22 +128,16 @@ impl Module<'_> {
         ]))
     }
 
-    /// The library's type for the state of `cell`.
-    fn cell_state(&self, cell: &Cell) -> String {
-        let library = if self.model.int8.is_some() { "elman::int8" } else { "elman" };
-        format!("{library}::{}", if cell.kind == CellKind::Lstm { "LstmState" } else { "State" })
-    }
-
     /// The array that is this `part` of the initial values of `slot`.
     fn initial(&mut self, values: &[(f32, Format)], slot: usize, part: usize) -> String {
         if let Some(field) = self.held_initial(values, slot, part) {
             return field;
         }
-        match self.model.int8 {
-            Some(_) => {
-                list(values.iter().map(|&(value, format)| format.quantize(value).to_string()))
+        match values[0].1 {
+            Format::F32 => {
+                self.weights.vector(&values.iter().map(|value| value.0).collect::<Vec<_>>())
             }
-            None => self.weights.vector(&values.iter().map(|value| value.0).collect::<Vec<_>>()),
+            _ => list(values.iter().map(|&(value, format)| format.quantize(value).to_string())),
         }
     }
 
@@ -162,8 +164,8 @@ impl Module<'_> {
             let mut written = Vector::new();
             for part in old.chunks(old.len() / parts) {
                 let is_touched = part.iter().any(|lane| new.contains_key(lane));
-                let formats =
-                    Some(program.formats(part)).filter(|_| is_touched && program.is_integer());
+                let formats = Some(program.formats(part))
+                    .filter(|formats| is_touched && formats[0] != Format::F32);
                 let real = convert(&mut program, part.to_vec(), &formats, true);
                 floats.extend(part.iter().copied().zip(real.iter().copied()));
                 let mixed = part
@@ -215,10 +217,16 @@ impl Module<'_> {
     }
 }
 
+/// The library's type for the state of `cell`, whose `h` has this format.
+fn cell_state(cell: &Cell, format: Format) -> String {
+    let library = if format == Format::F32 { "elman" } else { "elman::int8" };
+    format!("{library}::{}", if cell.kind == CellKind::Lstm { "LstmState" } else { "State" })
+}
+
 /// Adds a node whose values have `formats`.
 fn add(program: &mut Program, op: Op, args: Vec<Vector>, formats: Vec<Format>) -> Vector {
     let shape = [1, formats.len()];
-    let formats = if program.is_integer() { formats } else { Vec::new() };
+    let formats = formats.into_iter().filter(|&format| format != Format::F32).collect();
     program.nodes.push(Node { op, args, shape, formats, origin: "the state".into() });
     program.result(program.nodes.len() - 1)
 }
@@ -231,7 +239,7 @@ fn convert(
     to_float: bool,
 ) -> Vector {
     let Some(formats) = formats else { return lanes };
-    let op = Op::Convert(Convert { formats: formats[..].into(), to_float });
+    let op = Op::Convert(Convert::new(formats, to_float));
     add(
         program,
         op,

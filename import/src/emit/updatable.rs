@@ -50,7 +50,7 @@ impl Module<'_> {
         let stages =
             [(&compiled.step, Stage::Step, "step"), (&compiled.output, Stage::Output, "output")];
         let (_, stage, name) = stages.into_iter().find(|it| ptr::eq(it.0, function))?;
-        (!self.program.is_integer()).then_some((stage, name))
+        self.model.int8.is_none().then_some((stage, name))
     }
 
     /// The field for one of a function's constants.
@@ -132,7 +132,12 @@ impl Module<'_> {
         let of = |lanes: &[Lane]| {
             Numbers::Ranges(lanes.iter().map(|&it| program.format(it).bounds()).collect())
         };
-        self.hold("self", "input_ranges", of(&program.inputs[0].lanes), Origin::Derived);
+        self.hold(
+            "self",
+            "input_ranges",
+            Numbers::Ranges(self.model.input_ranges().into()),
+            Origin::Derived,
+        );
         let mut methods = vec![function(
             "What each integer of `step_integer`'s input stands for. Beyond it, an input saturates.",
             "pub const fn input_ranges(&self) -> &[elman::int8::Range; INPUTS]",

@@ -3,13 +3,19 @@
 use super::tree::{SHORT, float, list};
 
 #[derive(Default)]
-pub struct Weights(Vec<f32>);
+pub struct Weights(Vec<u8>);
 
 impl Weights {
     /// Appends `values`, and gives the call of `reader`, in `elman::generated`, that reads them.
     pub fn store(&mut self, reader: &str, values: &[f32]) -> String {
-        let start = self.0.len();
-        self.0.extend(values);
+        self.store_bytes(reader, values.iter().flat_map(|value| value.to_le_bytes()))
+    }
+
+    /// The same for numbers of another type. Each array starts at a word.
+    pub fn store_bytes(&mut self, reader: &str, bytes: impl Iterator<Item = u8>) -> String {
+        let start = self.0.len() / 4;
+        self.0.extend(bytes);
+        self.0.resize(self.0.len().next_multiple_of(4), 0);
         format!("{reader}(WEIGHTS, {start})")
     }
 
@@ -33,6 +39,6 @@ impl Weights {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        self.0.iter().flat_map(|weight| weight.to_le_bytes()).collect()
+        self.0.clone()
     }
 }

@@ -6,20 +6,23 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use elman::activation::Activation;
+use elman::int8::{ConvView, DepthwiseView};
 
 use super::Memory;
 use crate::error::Result;
-use crate::ops::{Bands, Cell, CellKind, Conv, Dense, Floats, Op, Scan};
+use crate::ops::{Bands, Cell, CellKind, Clipped, Conv, Dense, Floats, Integer, Op, Scan};
 use crate::program::{Bounds, Program};
 
 /// Walks the field of node `id`, whose operation is `op`.
 pub fn transfer(program: &Program, id: usize, op: &mut Op, memory: &mut Memory) -> Result<()> {
-    if program.is_integer() {
+    if program.nodes[id].is_integer() {
         return quantized(program, id, memory);
     }
     match op {
         Op::Bands(bands) => self::bands(bands, memory),
-        Op::Cell(cell) | Op::Scan(Scan { cell, .. }) => self::cell(cell, memory),
+        Op::Cell(cell) | Op::Clipped(Clipped { cell, .. }) | Op::Scan(Scan { cell, .. }) => {
+            self::cell(cell, memory)
+        }
         Op::Conv(conv) => self::conv(conv, memory),
         Op::Dense(Dense { inputs, weights, bias }) => panels(weights, bias, [1, *inputs], memory),
         Op::Scaled(scaled) => scaled.transfer(memory)?,
@@ -30,17 +33,28 @@ pub fn transfer(program: &Program, id: usize, op: &mut Op, memory: &mut Memory) 
 
 fn quantized(program: &Program, id: usize, memory: &mut Memory) -> Result<()> {
     ensure!(!memory.is_reading(), "an image of a model in integers runs only in firmware");
-    let node = &program.nodes[id];
-    let integer = node.op.operator().and_then(|operator| operator.integer());
-    let integer = integer.expect("precision checked it");
-    let x: Vec<Bounds> = node.args[0].iter().map(|&lane| program.format(lane).bounds()).collect();
-    let (mut y, mut buffer) = (node.format(0).bounds(), vec![0; integer.words()?]);
-    drop(integer.kernel(&x, y, &mut buffer)?);
-    match &node.op {
-        Op::Dense(dense) => {
-            int8_dense(&mut buffer, [dense.inputs, dense.outputs()], &mut y, memory)
+    match &program.nodes[id].op {
+        op if let Some(cell) = op.cell() => {
+            let mut buffer = vec![0; cell.words()?];
+            drop(cell.kernel(&mut buffer)?);
+            int8_cell(&mut buffer, cell, &mut { Bounds::UNIT }, memory);
         }
-        Op::Cell(cell) => int8_cell(&mut buffer, cell, &mut y, memory),
+        Op::Conv8(conv) => {
+            let (core, shape, mut words) = (memory.core, conv.shape, vec![0; conv.packed.len()]);
+            match conv.is_depthwise() {
+                true => DepthwiseView::pack_for(
+                    core,
+                    shape.groups,
+                    shape.kernel,
+                    conv.integers(),
+                    &mut words,
+                ),
+                false => ConvView::pack_for(core, shape, conv.integers(), conv.bits, &mut words),
+            }?;
+            memory.numbers(&mut words);
+        }
+        Op::Blend(blend) => memory.numbers(&mut blend.terms.concat()),
+        Op::Table(table) => memory.numbers(&mut { *table.entries }),
         op => bail!("its layer {} cannot be held in an image", op.label()),
     }
     Ok(())

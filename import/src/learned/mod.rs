@@ -58,7 +58,7 @@ fn learned(model: &mut Model, bytes: &[u8]) -> Result<(Vec<Vec<usize>>, Vec<Op>)
         Some(training) => training.choice.layers.clone(),
         None => {
             ensure!(
-                model.int8.is_none() && model.mixed.is_none(),
+                model.summary.is_none(),
                 "say which layers of the int8 model learned, with the `--trainable` of its import"
             );
             Choice::new(&model.program, Layers::Last(None), [None; 2])?.layers

@@ -4,14 +4,13 @@
 //! and then an LSTM's `c`.
 
 use elman::activation::Activation;
-use elman::cell::{Clip, Custom, Relu, ResetBefore};
-use elman::{GruView, LstmView, RnnView, int8};
+use elman::cell::{Clip, Custom};
+use elman::{GruView, LstmView, RnnView};
 
 use super::prelude::*;
-use super::{Field, Floats, Integer, Kernel, Layer, narrowed, rows};
+use super::{Field, Floats, Integer, Layer, rows};
 use crate::emit::tree::{float, list};
 use crate::emit::weights::Weights;
-use crate::program::Bounds;
 
 /// A recurrent cell, with the layout and attributes of its ONNX operator.
 #[derive(Clone, Debug, PartialEq)]
@@ -237,80 +236,4 @@ impl Layer for Cell {
         let options = self.options().map_or(String::new(), |with| format!(".with({})", with.value));
         self.peepholes.is_none().then(|| format!("elman::{}::zeroed(){options}", self.kind.name()))
     }
-}
-
-impl Integer for Cell {
-    fn words(&self) -> Result<usize> {
-        Ok(match self.kind {
-            CellKind::Rnn => int8::RnnView::buffer_len(self.inputs, self.hidden)?,
-            CellKind::Gru => int8::GruView::buffer_len(self.inputs, self.hidden)?,
-            CellKind::Lstm => int8::LstmView::buffer_len(self.inputs, self.hidden)?,
-        })
-    }
-
-    fn kernel<'a>(&self, x: &[Bounds], y: Bounds, buffer: &'a mut [i32]) -> Result<Kernel<'a>> {
-        let ranges: Vec<_> = x.iter().map(|bounds| bounds.range()).collect();
-        let hidden = self.hidden;
-        macro_rules! float {
-            ($view:ident) => {
-                $view::from_onnx(self.inputs, hidden, &self.w, &self.r, self.b.as_deref())?
-            };
-        }
-        macro_rules! kernel {
-            ($view:expr) => {{
-                let view = $view?;
-                Box::new(move |x, y| {
-                    let step = |x: &[i16], state: &mut [i16]| {
-                        view.step(x, state, &mut vec![0; view.scratch_len()])
-                    };
-                    integer_step(hidden, x, y, step)
-                })
-            }};
-        }
-        Ok(match self.kind {
-            CellKind::Rnn if self.is_relu() => {
-                let float = float!(RnnView).with(Relu);
-                kernel!(int8::RnnView::quantize_relu(&float, &ranges, y.range(), buffer))
-            }
-            CellKind::Rnn => kernel!(int8::RnnView::quantize(&float!(RnnView), &ranges, buffer)),
-            CellKind::Gru if self.reset_before => {
-                kernel!(int8::GruView::quantize(
-                    &float!(GruView).with(ResetBefore),
-                    &ranges,
-                    buffer
-                ))
-            }
-            CellKind::Gru => kernel!(int8::GruView::quantize(&float!(GruView), &ranges, buffer)),
-            CellKind::Lstm => kernel!(int8::LstmView::quantize(&float!(LstmView), &ranges, buffer)),
-        })
-    }
-
-    fn field(&self, x: &str, y: &str, Field { kind, value }: Field) -> Field {
-        let value = match self.is_relu() {
-            true => format!("elman::int8::Rnn::quantize_relu(\n&{value},\n&{x},\n{y},\n)"),
-            false => format!("elman::int8::{}::quantize(\n&{value},\n&{x},\n)", self.kind.name()),
-        };
-        Field { kind: format!("int8::{kind}"), value }
-    }
-
-    fn emit(&self, site: &Site) -> Code {
-        Operator::emit(self, site)
-    }
-}
-
-/// Takes a `step` of an int8 view, which keeps each `c` as two halves, the low one first.
-fn integer_step(
-    hidden: usize,
-    x: &[&[i64]],
-    y: &mut [i64],
-    step: impl Fn(&[i16], &mut [i16]) -> Result<(), elman::Error>,
-) -> Result<()> {
-    let (h, c) = x[1].split_at(hidden);
-    let mut state: Vec<i64> =
-        h.iter().copied().chain(c.iter().flat_map(|&c| [c, c >> 16])).collect();
-    narrowed(x[0], &mut state, step)?;
-    let (h, c) = state.split_at(hidden);
-    let c = c.as_chunks().0.iter().map(|&[low, high]| high << 16 | i64::from(low as u16));
-    y.iter_mut().zip(h.iter().copied().chain(c)).for_each(|(y, value)| *y = value);
-    Ok(())
 }

@@ -59,12 +59,7 @@ impl Operator for Conv {
         macro_rules! run {
             ($view:expr) => {{
                 let view = if self.relu { $view.relu() } else { $view };
-                Ok(match self.window {
-                    Window::Row(_, along) => view.row(x, along.axis(), y),
-                    Window::Image(down, along) => {
-                        view.forward(x[0], along.len, [down.axis(), along.axis()], y)
-                    }
-                }?)
+                Ok(slide!(self.window, view, x, y)?)
             }};
         }
         if self.is_depthwise() {

@@ -1,11 +1,10 @@
 //! `y = W x + b`, for each row of its operand.
 
-use elman::{DenseView, int8};
+use elman::DenseView;
 
 use super::prelude::*;
-use super::{Field, Floats, Integer, Kernel, Layer, narrowed, rows};
+use super::{Field, Floats, Layer, rows};
 use crate::emit::weights::Weights;
-use crate::program::Bounds;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dense {
@@ -61,10 +60,6 @@ impl Operator for Dense {
     fn layer(&self) -> Option<&dyn Layer> {
         Some(self)
     }
-
-    fn integer(&self) -> Option<&dyn Integer> {
-        Some(self)
-    }
 }
 
 impl Layer for Dense {
@@ -87,28 +82,5 @@ impl Layer for Dense {
 
     fn zeroed(&self) -> Option<String> {
         Some("elman::Dense::zeroed()".into())
-    }
-}
-
-impl Integer for Dense {
-    fn words(&self) -> Result<usize> {
-        Ok(int8::DenseView::buffer_len(self.inputs, self.outputs())?)
-    }
-
-    fn kernel<'a>(&self, x: &[Bounds], y: Bounds, buffer: &'a mut [i32]) -> Result<Kernel<'a>> {
-        let ranges: Vec<_> = x.iter().map(|bounds| bounds.range()).collect();
-        let view = int8::DenseView::quantize_to(&self.view()?, &ranges, y.range(), buffer)?;
-        Ok(Box::new(move |x, y| narrowed(x[0], y, |x, y| view.forward(x, y))))
-    }
-
-    fn field(&self, x: &str, y: &str, Field { kind, value }: Field) -> Field {
-        Field {
-            kind: format!("int8::{kind}"),
-            value: format!("elman::int8::Dense::quantize_to(\n&{value},\n&{x},\n{y},\n)"),
-        }
-    }
-
-    fn emit(&self, site: &Site) -> Code {
-        Operator::emit(self, site)
     }
 }

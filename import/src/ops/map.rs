@@ -6,7 +6,6 @@ use elman::{int8, math};
 use super::prelude::*;
 use super::{Integer, Kernel, narrowed};
 use crate::emit::tree::float;
-use crate::program::Bounds;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Map {
@@ -89,15 +88,15 @@ impl Operator for Map {
 }
 
 impl Integer for Map {
-    fn kernel<'a>(&self, _: &[Bounds], _: Bounds, _: &'a mut [i32]) -> Result<Kernel<'a>> {
+    fn kernel<'a>(&self, _: &'a mut [i32]) -> Result<Kernel<'a>> {
         let function = match *self {
             Self::RELU => int8::relu,
             Self::TANH => int8::tanh,
             _ => int8::sigmoid,
         };
         Ok(Box::new(move |x, y| {
-            narrowed(x[0], y, |x, y| {
-                y.copy_from_slice(x);
+            narrowed(x, y, |x, y| {
+                y.copy_from_slice(x[0]);
                 function(y);
                 Ok(())
             })

@@ -1,8 +1,7 @@
 //! A sum over time, divided by a count of steps. Before the first step it is 0.
 
 use super::prelude::*;
-use super::{Integer, Kernel};
-use crate::program::Bounds;
+use super::{Integer, Kernel, narrowed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mean;
@@ -40,17 +39,19 @@ impl Operator for Mean {
     }
 }
 
+/// In integers, a third operand has what stands for 0.
 impl Integer for Mean {
-    fn kernel<'a>(&self, _: &[Bounds], _: Bounds, _: &'a mut [i32]) -> Result<Kernel<'a>> {
+    fn kernel<'a>(&self, _: &'a mut [i32]) -> Result<Kernel<'a>> {
         Ok(Box::new(|x, y| {
-            let mean = |sum: &i64| (sum / x[1][0].max(1)).clamp(i16::MIN.into(), i16::MAX.into());
-            y.iter_mut().zip(x[0]).for_each(|(y, sum)| *y = mean(sum));
-            Ok(())
+            narrowed(&x[2..], y, |empty, y| {
+                elman::generated::integer::means(x[0], x[1][0], empty[0], y);
+                Ok(())
+            })
         }))
     }
 
     fn emit(&self, Site { x, y, .. }: &Site) -> Code {
-        let mean = format!("(sum / i64::max({}, 1)).clamp(-32768, 32767) as i16", x[1].first());
-        code!("map({}, {}, |sum| {mean});", x[0].shared(), y.unique())
+        let (sums, count, empty) = (x[0].shared(), x[1].first(), x[2].shared());
+        code!("integer::means({sums}, {count}, {empty}, {});", y.unique())
     }
 }

@@ -4,10 +4,17 @@
 //! compute it on the host, and how to write it as Rust. Both of those call the library, so that
 //! `elman run` runs the code that firmware runs.
 
+#[macro_use]
+mod window;
+
 mod bands;
+mod blend;
 mod cell;
+mod cell8;
 mod choose;
+mod clipped;
 mod conv;
+mod conv8;
 mod convert;
 mod dense;
 mod fft;
@@ -20,15 +27,18 @@ mod reduce;
 mod scaled;
 mod scan;
 mod softmax;
-mod window;
+mod table;
 mod zip;
 
 use std::sync::Arc;
 
 pub use bands::Bands;
+pub use blend::{Blend, BlendKind};
 pub use cell::{Cell, CellKind};
 pub use choose::Choose;
+pub use clipped::Clipped;
 pub use conv::Conv;
+pub use conv8::Conv8;
 pub use convert::Convert;
 pub use dense::Dense;
 pub use fft::Fft;
@@ -41,6 +51,7 @@ pub use reduce::Reduce;
 pub use scaled::Scaled;
 pub use scan::Scan;
 pub use softmax::Softmax;
+pub use table::Table;
 pub use window::{Slide, Window};
 pub use zip::Binary;
 
@@ -48,7 +59,7 @@ use crate::emit::tree::{Array, Code};
 use crate::emit::weights::Weights;
 use crate::error::Result;
 use crate::passes::differentiate::Pinned;
-use crate::program::{Bounds, Clock};
+use crate::program::Clock;
 
 pub type Floats = Arc<[f32]>;
 
@@ -82,9 +93,12 @@ macro_rules! operators {
 
 operators! {
     Bands(Bands),
+    Blend(Blend),
     Cell(Cell),
     Choose(Choose),
+    Clipped(Clipped),
     Conv(Conv),
+    Conv8(Conv8),
     Convert(Convert),
     Dense(Dense),
     Fft(Fft),
@@ -98,6 +112,7 @@ operators! {
     Scaled(Scaled),
     Scan(Scan),
     Softmax(Softmax),
+    Table(Table),
     Zip(Binary),
 }
 
@@ -105,6 +120,16 @@ impl Op {
     /// The slot that it reads, if that is what it does.
     pub fn slot(&self) -> Option<usize> {
         if let Self::State(slot) | Self::Latest(slot) = *self { Some(slot) } else { None }
+    }
+
+    /// Its cell, if it takes steps of one.
+    pub fn cell(&self) -> Option<&Cell> {
+        match self {
+            Self::Cell(cell)
+            | Self::Clipped(Clipped { cell, .. })
+            | Self::Scan(Scan { cell, .. }) => Some(cell),
+            _ => None,
+        }
     }
 
     pub fn is_elementwise(&self) -> bool {
@@ -154,7 +179,7 @@ pub trait Operator {
         None
     }
 
-    /// Its form in integers. Without one, a model that has it keeps `f32` activations.
+    /// Its form in integers, if it has one besides that in floats.
     fn integer(&self) -> Option<&dyn Integer> {
         None
     }
@@ -178,9 +203,14 @@ pub trait Layer {
 
     fn parameters(&self) -> Vec<&Floats>;
 
-    /// The flash that they take.
+    /// How many weights and biases it has.
+    fn count(&self) -> usize {
+        self.parameters().iter().map(|values| values.len()).sum()
+    }
+
+    /// The flash that it takes.
     fn bytes(&self) -> usize {
-        self.parameters().iter().map(|values| 4 * values.len()).sum()
+        4 * self.count()
     }
 
     fn field(&self, weights: &mut Weights) -> Field;
@@ -206,18 +236,8 @@ pub struct Field {
 pub type Kernel<'a> = Box<dyn Fn(&[&[i64]], &mut [i64]) -> Result<()> + 'a>;
 
 pub trait Integer {
-    /// The words of 32 bits that its weights take.
-    fn words(&self) -> Result<usize> {
-        Ok(0)
-    }
-
-    /// Quantises its weights into `buffer`, for a first operand and a result with these ranges.
-    fn kernel<'a>(&self, x: &[Bounds], y: Bounds, buffer: &'a mut [i32]) -> Result<Kernel<'a>>;
-
-    /// Its field, given the `f32` one and expressions for those ranges.
-    fn field(&self, _x: &str, _y: &str, float: Field) -> Field {
-        float
-    }
+    /// A cell quantises its weights into `buffer`, which has its [`words`](Cell::words).
+    fn kernel<'a>(&self, buffer: &'a mut [i32]) -> Result<Kernel<'a>>;
 
     fn emit(&self, site: &Site) -> Code;
 }
@@ -242,17 +262,40 @@ fn rows(len: usize, columns: usize) -> Result<usize> {
     Ok(len / columns)
 }
 
-/// Calls a kernel of `i16`s on `x`, for an output that starts as `y`.
-fn narrowed(
-    x: &[i64],
-    y: &mut [i64],
-    kernel: impl Fn(&[i16], &mut [i16]) -> Result<(), elman::Error>,
-) -> Result<()> {
-    let narrow = |values: &[i64]| values.iter().map(|&value| value as i16).collect::<Vec<_>>();
-    let mut result = narrow(y);
-    kernel(&narrow(x), &mut result)?;
-    y.iter_mut().zip(result).for_each(|(y, value)| *y = value.into());
+/// Calls a `kernel` that has another type of number, with a conversion to it and one back. Its output
+/// starts as `y`.
+pub fn converted<T: Copy, U: Copy, E>(
+    x: &[&[T]],
+    y: &mut [T],
+    (to, back): (impl Fn(T) -> U, impl Fn(U) -> T),
+    kernel: impl Fn(&[&[U]], &mut [U]) -> Result<(), E>,
+) -> Result<()>
+where
+    crate::Error: From<E>,
+{
+    let convert = |values: &[T]| values.iter().map(|&value| to(value)).collect::<Vec<U>>();
+    let (operands, mut result) = (x.iter().map(|x| convert(x)).collect::<Vec<_>>(), convert(y));
+    kernel(&operands.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut result)?;
+    y.iter_mut().zip(result).for_each(|(y, value)| *y = back(value));
     Ok(())
+}
+
+/// Calls a kernel of `i16`s on wider integers.
+fn narrowed(
+    x: &[&[i64]],
+    y: &mut [i64],
+    kernel: impl Fn(&[&[i16]], &mut [i16]) -> Result<(), elman::Error>,
+) -> Result<()> {
+    converted(x, y, (|it| it as i16, i64::from), kernel)
+}
+
+/// The same for an operator that has no form in floats. Its `eval` is given its integers as `f32`s.
+fn on_integers(
+    x: &[&[f32]],
+    y: &mut [f32],
+    kernel: impl Fn(&[&[i16]], &mut [i16]) -> Result<(), elman::Error>,
+) -> Result<()> {
+    converted(x, y, (|it| it as i16, f32::from), kernel)
 }
 
 /// The imports of an operator's file.

@@ -1,7 +1,7 @@
 //! The greatest value or the mean under a window, for each channel.
 
-use super::Window;
 use super::prelude::*;
+use super::{Integer, Kernel, Window, narrowed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pool {
@@ -18,17 +18,27 @@ pub enum Pooling {
     AverageWithPadding,
 }
 
-type Constructor = fn(usize, [usize; 2]) -> elman::conv::Pool;
+/// The library's pool of this kind, from `$module`.
+macro_rules! library {
+    ($pool:expr, $module:ident) => {
+        (match $pool.pooling {
+            Pooling::Max => elman::$module::Pool::max,
+            Pooling::Average => elman::$module::Pool::average,
+            Pooling::AverageWithPadding => elman::$module::Pool::average_with_padding,
+        })($pool.channels, $pool.window.kernel())
+    };
+}
 
 impl Pool {
-    /// The library's constructor, and its name.
-    fn constructor(&self) -> (Constructor, &'static str) {
-        use elman::conv::Pool;
-        match self.pooling {
-            Pooling::Max => (Pool::max, "max"),
-            Pooling::Average => (Pool::average, "average"),
-            Pooling::AverageWithPadding => (Pool::average_with_padding, "average_with_padding"),
-        }
+    /// The same as Rust, and its call.
+    fn statement(&self, module: &str, site: &Site) -> Code {
+        let name = match self.pooling {
+            Pooling::Max => "max",
+            Pooling::Average => "average",
+            Pooling::AverageWithPadding => "average_with_padding",
+        };
+        let (kernel, call) = (self.window.kernel(), self.window.call(site, "&"));
+        code!("_ = elman::{module}::Pool::{name}({}, {kernel:?}).{call};", self.channels)
     }
 }
 
@@ -52,18 +62,25 @@ impl Operator for Pool {
     }
 
     fn eval(&self, x: &[&[f32]], y: &mut [f32]) -> Result<()> {
-        let pool = self.constructor().0(self.channels, self.window.kernel());
-        Ok(match self.window {
-            Window::Row(_, along) => pool.row(x, along.axis(), y),
-            Window::Image(down, along) => {
-                pool.forward(x[0], along.len, [down.axis(), along.axis()], y)
-            }
-        }?)
+        Ok(slide!(self.window, library!(self, conv), x, y)?)
     }
 
     fn emit(&self, site: &Site) -> Code {
-        let (name, kernel, call) =
-            (self.constructor().1, self.window.kernel(), self.window.call(site, "&"));
-        code!("_ = elman::conv::Pool::{name}({}, {kernel:?}).{call};", self.channels)
+        self.statement("conv", site)
+    }
+
+    fn integer(&self) -> Option<&dyn Integer> {
+        Some(self)
+    }
+}
+
+impl Integer for Pool {
+    fn kernel<'a>(&self, _: &'a mut [i32]) -> Result<Kernel<'a>> {
+        let (window, pool) = (self.window, library!(self, int8));
+        Ok(Box::new(move |x, y| narrowed(x, y, |x, y| slide!(window, pool, x, y))))
+    }
+
+    fn emit(&self, site: &Site) -> Code {
+        self.statement("int8", site)
     }
 }

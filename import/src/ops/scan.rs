@@ -3,8 +3,9 @@
 //! The operands are a batch of sequences and their initial states. The result is `h` at each
 //! position of each sequence, and after all those the final states.
 
+use super::clipped::{clip, clip_integers};
 use super::prelude::*;
-use super::{Cell, Layer, rows};
+use super::{Cell, Integer, Kernel, Layer, rows};
 use crate::emit::tree::float;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +15,29 @@ pub struct Scan {
     pub backward: bool,
     /// What an LSTM's `c` is kept within after each step, as in a `.tflite` file.
     pub bound: Option<f32>,
+}
+
+impl Scan {
+    /// Takes a `step` at each position of each sequence.
+    fn sweep<T: Copy>(
+        &self,
+        x: &[&[T]],
+        y: &mut [T],
+        step: impl Fn(&[T], &mut [T]) -> Result<()>,
+    ) -> Result<()> {
+        let Cell { inputs, hidden, .. } = self.cell;
+        let (each, states) = y.split_at_mut(y.len() - x[1].len());
+        states.copy_from_slice(x[1]);
+        for (sequence, state) in states.chunks_mut(self.cell.state_len()).enumerate() {
+            for taken in 0..self.steps {
+                let position = sequence * self.steps
+                    + if self.backward { self.steps - 1 - taken } else { taken };
+                step(&x[0][position * inputs..][..inputs], state)?;
+                each[position * hidden..][..hidden].copy_from_slice(&state[..hidden]);
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Operator for Scan {
@@ -36,21 +60,15 @@ impl Operator for Scan {
     }
 
     fn eval(&self, x: &[&[f32]], y: &mut [f32]) -> Result<()> {
-        let Cell { inputs, hidden, .. } = self.cell;
-        let (each, states) = y.split_at_mut(y.len() - x[1].len());
-        states.copy_from_slice(x[1]);
-        for (sequence, state) in states.chunks_mut(self.cell.state_len()).enumerate() {
-            for step in 0..self.steps {
-                let step = if self.backward { self.steps - 1 - step } else { step };
-                let position = sequence * self.steps + step;
-                self.cell.step(&x[0][position * inputs..][..inputs], state)?;
-                if let Some(bound) = self.bound {
-                    state[hidden..].iter_mut().for_each(|c| *c = c.abs().min(bound).copysign(*c));
-                }
-                each[position * hidden..][..hidden].copy_from_slice(&state[..hidden]);
+        self.sweep(x, y, |x, state| {
+            self.cell.step(x, state)?;
+            if let Some(bound) = self.bound {
+                state[self.cell.hidden..]
+                    .iter_mut()
+                    .for_each(|c| *c = c.abs().min(bound).copysign(*c));
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     fn emit(&self, Site { x, y, layer, .. }: &Site) -> Code {
@@ -75,5 +93,39 @@ impl Operator for Scan {
 
     fn layer(&self) -> Option<&dyn Layer> {
         Some(&self.cell)
+    }
+
+    fn integer(&self) -> Option<&dyn Integer> {
+        self.cell.integer().map(|_| self as &dyn Integer)
+    }
+}
+
+/// In integers it starts from zeros, and nothing reads an LSTM's final `c`.
+impl Integer for Scan {
+    fn kernel<'a>(&self, buffer: &'a mut [i32]) -> Result<Kernel<'a>> {
+        let (scan, step) = (self.clone(), self.cell.kernel(buffer)?);
+        Ok(Box::new(move |x, y| {
+            scan.sweep(x, y, |x, state| {
+                let before = state.to_vec();
+                step(&[x, &before], state)?;
+                scan.bound.inspect(|&bound| {
+                    clip_integers(&mut state[scan.cell.hidden..], [-bound, bound])
+                });
+                Ok(())
+            })
+        }))
+    }
+
+    fn emit(&self, Site { x, y, layer, .. }: &Site) -> Code {
+        let Self { cell, steps, backward, bound } = self;
+        let sizes =
+            format!("{steps}, {}, {}, {}", cell.inputs, cell.hidden, cell.parts().len() - 1);
+        let clamp = bound.map_or(String::new(), |bound| clip("state", [-bound, bound]) + " ");
+        let step = format!("{layer}.step(x, state); {clamp}");
+        code!(
+            "integer::scan::<{sizes}>({backward}, {}, {}, |x, state| {{ {step}}});",
+            x[0].shared(),
+            y.unique()
+        )
     }
 }

@@ -6,6 +6,18 @@ use super::Site;
 use crate::emit::tree::Array;
 use crate::error::Result;
 
+/// Calls `row` or `forward` of one of the library's layers, as `$window` needs, on the operands `$x`.
+macro_rules! slide {
+    ($window:expr, $layer:expr, $x:expr, $($rest:expr),+) => {
+        match $window {
+            Window::Row(_, along) => $layer.row($x, along.axis(), $($rest),+),
+            Window::Image(down, along) => {
+                $layer.forward($x[0], along.len, [down.axis(), along.axis()], $($rest),+)
+            }
+        }
+    };
+}
+
 /// How a window moves along one axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Slide {

@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 use super::{Integer, Kernel};
-use crate::program::Bounds;
 
 /// Up to this many values, a loop in the generated code is cheaper than a call to the library.
 const INLINE: usize = 16;
@@ -111,14 +110,14 @@ impl Operator for Binary {
         }
     }
 
-    /// In integers it only pools over time.
+    /// In integers, only a sum over time adds this way.
     fn integer(&self) -> Option<&dyn Integer> {
         matches!(self, Self::Add | Self::Min | Self::Max).then_some(self)
     }
 }
 
 impl Integer for Binary {
-    fn kernel<'a>(&self, _: &[Bounds], _: Bounds, _: &'a mut [i32]) -> Result<Kernel<'a>> {
+    fn kernel<'a>(&self, _: &'a mut [i32]) -> Result<Kernel<'a>> {
         let function = match self {
             Self::Min => i64::min,
             Self::Max => i64::max,
@@ -136,6 +135,8 @@ impl Integer for Binary {
             Self::Max => "i16::max",
             _ => "|sum: i64, x: i16| sum.wrapping_add(x.into())",
         };
-        code!("zip({}, {}, {function});", y.unique(), x[0].shared())
+        // The less of a value and itself is that value.
+        let other = x.first().map(|x| code!("zip({}, {}, {function});", y.unique(), x.shared()));
+        other.unwrap_or_default()
     }
 }

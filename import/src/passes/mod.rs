@@ -1,6 +1,7 @@
 //! The passes, in the order in which they run. The program is verified after each.
 
 mod caches;
+mod clips;
 mod clocks;
 pub mod differentiate;
 mod fuse;
@@ -10,6 +11,7 @@ pub mod precision;
 mod prune;
 mod read_out;
 mod structure;
+mod taps;
 pub mod views;
 
 use std::fmt::{Display, Write};
@@ -32,6 +34,9 @@ const OPTIMISE: [Pass; 6] = [
     ("caches", caches::arrange),
     ("layout", layout::sort),
 ];
+
+/// What follows those, for a program that is to be quantised.
+const PREPARE: [Pass; 2] = [("clips", clips::fold), ("taps", taps::separate)];
 
 /// A program with its two functions.
 #[derive(Clone)]
@@ -71,6 +76,12 @@ pub fn settle(lowered: &Program, log: &mut Log) -> Result<Program> {
 
 pub fn optimise(program: &Program, log: &mut Log) -> Result<Program> {
     log.run(&OPTIMISE, program)
+}
+
+/// The program that is quantised. Without `structure`, each layer stays a plain matrix.
+pub fn prepare(program: &Program, structure: bool, log: &mut Log) -> Result<Program> {
+    let passes = OPTIMISE.into_iter().filter(|pass| structure || pass.0 != "structure");
+    log.run(&passes.chain(PREPARE).collect::<Vec<_>>(), program)
 }
 
 /// Lays out the step and the output.

@@ -53,6 +53,11 @@ impl Format {
         }
     }
 
+    /// What is held for `value`: that integer, or the float itself.
+    pub fn stored(self, value: f32) -> f64 {
+        if self == Self::F32 { value.into() } else { self.quantize(value) as f64 }
+    }
+
     pub fn dequantize(self, integer: i64) -> f32 {
         match self {
             Self::I16(bounds) => bounds.range().dequantize(integer as i16),
@@ -80,20 +85,31 @@ impl Bounds {
 
     /// A range reaches this many times as far as the recordings did. Values have 16 bits, so the
     /// one that this takes is not missed.
-    const HEADROOM: f32 = 2.0;
+    pub const HEADROOM: f32 = 2.0;
+
+    /// From `min` to `max`, if a range can be.
+    pub fn new(min: f32, max: f32) -> Option<Self> {
+        Range::new(min, max).map(|_| Self(min, max))
+    }
+
+    /// For values that were seen to go as far as `reach` from `centre`.
+    pub fn around(centre: f32, reach: f32) -> Result<Self> {
+        Self::reaching(centre, Self::HEADROOM * reach)
+    }
 
     /// Rounded to two digits of `reach`: short to read, and the same from every back end.
-    pub fn around(centre: f32, reach: f32) -> Result<Self> {
-        let reach = f64::from((Self::HEADROOM * reach).max(1e-3 * centre.abs()));
+    pub fn reaching(centre: f32, reach: f32) -> Result<Self> {
+        let reach = f64::from(reach.max(1e-3 * centre.abs()));
         let reach = if reach > 1e-30 { reach } else { 1e-6 };
         let unit = 10f64.powf(reach.log10().floor() - 1.0);
         let (centre, reach) = ((f64::from(centre) / unit).round(), (reach / unit).ceil());
-        let bounds = Self(((centre - reach) * unit) as f32, ((centre + reach) * unit) as f32);
-        ensure!(
-            Range::new(bounds.0, bounds.1).is_some(),
-            "the model overflows on the recordings. Check their columns and units"
-        );
-        Ok(bounds)
+        Self::new(((centre - reach) * unit) as f32, ((centre + reach) * unit) as f32).ok_or_else(
+            || error!("the model overflows on the recordings. Check their columns and units"),
+        )
+    }
+
+    pub fn width(self) -> f64 {
+        f64::from(self.1) - f64::from(self.0)
     }
 
     pub fn range(self) -> Range {

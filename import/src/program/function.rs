@@ -2,7 +2,7 @@
 
 use elman::generated::Time;
 
-use super::{Clock, End, Format};
+use super::{Clock, End, Format, Program};
 
 /// An array that a function can read or write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -115,6 +115,30 @@ pub struct Function {
 impl Function {
     pub fn scratch_bytes(&self) -> usize {
         self.buffers.iter().map(|buffer| buffer.len * buffer.format.bytes()).sum()
+    }
+
+    /// The format of some value in `home`, which tells the type of them all. A constant has that of
+    /// what reads it.
+    pub fn format(&self, home: Home, program: &Program) -> Format {
+        let of_port =
+            |port: &super::Port| program.format(*port.lanes.iter().min().expect("it has values"));
+        match home {
+            Home::Input(port) => of_port(&program.inputs[port]),
+            Home::Output(port) => of_port(&program.outputs[port]),
+            Home::State { slot, part: 1 } if program.slot_format(slot) != Format::F32 => {
+                Format::I32
+            }
+            Home::State { slot, .. } | Home::Frame { slot, .. } => program.slot_format(slot),
+            Home::Scratch(buffer) => self.buffers[buffer].format,
+            Home::Variable(_) => Format::F32,
+            Home::Constant(_) => {
+                let reader = self
+                    .instructions
+                    .iter()
+                    .find(|it| it.inputs.iter().any(|view| view.home == home));
+                reader.map_or(Format::F32, |reader| self.format(reader.output.home, program))
+            }
+        }
     }
 
     /// The nodes that it computes, in order, and at which steps.

@@ -70,6 +70,14 @@ pub fn argsort<T: Ord>(values: &[T]) -> Vec<usize> {
     order
 }
 
+/// The length of the shortest list that `values` repeat.
+pub fn period<T: PartialEq>(values: &[T]) -> usize {
+    let repeats = |&len: &usize| {
+        values.len().is_multiple_of(len) && values[len..] == values[..values.len() - len]
+    };
+    (1..values.len()).find(repeats).unwrap_or(values.len())
+}
+
 /// The permutation that undoes `order`.
 pub fn inverse(order: &[usize]) -> Vec<usize> {
     let mut back = vec![0; order.len()];

@@ -19,9 +19,9 @@ pub use build::Builder;
 pub use clock::{Clock, End, gcd};
 pub use format::{Bounds, Format, MEMORY_SCALE};
 pub use function::{Action, Buffer, Function, Home, Instruction, Loop, View};
-pub use lane::{Lane, Vector, argsort, constants, inverse, pick, source};
+pub use lane::{Lane, Vector, argsort, constants, inverse, period, pick, source};
 
-use crate::ops::{Binary, Cell, Op, Placement};
+use crate::ops::{Binary, Cell, Integer, Op, Placement};
 
 /// An operation, and the value that it gives.
 #[derive(Clone, Debug)]
@@ -43,6 +43,16 @@ impl Node {
 
     pub fn format(&self, index: usize) -> Format {
         self.formats.get(index).copied().unwrap_or(Format::F32)
+    }
+
+    /// Whether it gives integers.
+    pub fn is_integer(&self) -> bool {
+        !self.formats.is_empty()
+    }
+
+    /// The form in integers of its operation, if that has both and this is the one that runs.
+    pub fn integer(&self) -> Option<&dyn Integer> {
+        self.op.operator()?.integer().filter(|_| self.is_integer())
     }
 
     pub fn lens(&self) -> Vec<usize> {
@@ -124,9 +134,14 @@ impl Program {
         lanes.iter().map(|&lane| self.format(lane)).collect()
     }
 
-    /// Whether it computes in integers.
-    pub fn is_integer(&self) -> bool {
-        self.nodes.iter().any(|node| !node.formats.is_empty())
+    /// Whether any of it computes in integers.
+    pub fn has_integers(&self) -> bool {
+        self.nodes.iter().any(Node::is_integer)
+    }
+
+    /// The format of the first value in `slot`. Only in an LSTM's do others have another type.
+    pub fn slot_format(&self, slot: usize) -> Format {
+        self.reader(slot).map_or(Format::F32, |id| self.nodes[id].format(0))
     }
 
     /// The slot that `lane` is read from, as the step before left it.
@@ -227,7 +242,7 @@ impl Program {
     pub fn cell_of(&self, slot: usize) -> Option<(usize, &Cell)> {
         let (id, _) = self.updater(slot)?;
         match &self.nodes[id] {
-            Node { op: Op::Cell(cell), shape: [1, _], .. } => Some((id, cell)),
+            Node { op, shape: [1, _], .. } => Some((id, op.cell()?)),
             _ => None,
         }
     }
@@ -244,6 +259,14 @@ impl Program {
         let own = args.iter().position(|arg| is_slot(arg))?;
         matches!(binary, Binary::Add | Binary::Min | Binary::Max)
             .then(|| (*binary, &args[1 - own][..]))
+    }
+
+    /// The slot that node `id` updates, if that pools a value over time.
+    pub fn pooled_by(&self, id: usize) -> Option<usize> {
+        let mut slots = self.nodes[id].args.iter().filter_map(|arg| self.slot_of(*arg.first()?));
+        slots.find(|&slot| {
+            self.whole(&self.slots[slot].next) == Some(id) && self.pools(slot).is_some()
+        })
     }
 
     /// Whether `slot` is a sum over time.

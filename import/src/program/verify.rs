@@ -2,6 +2,7 @@
 //! before it can write a wrong model.
 
 use std::collections::HashSet;
+use std::slice;
 
 use super::{Action, Function, Home, Lane, Program};
 use crate::error::Result;
@@ -26,8 +27,16 @@ impl Program {
                 _ => node.lens() == [node.width()],
             };
             ensure!(fits && node.width() > 0, "%{id} has the wrong shape");
-            let formats = if self.is_integer() { node.width() } else { 0 };
-            ensure!(node.formats.len() == formats, "%{id} lacks a format");
+            ensure!([0, node.width()].contains(&node.formats.len()), "%{id} lacks a format");
+            let takes_integers = node.is_integer() != matches!(node.op, Op::Convert(_));
+            let reads = node
+                .op
+                .slot()
+                .map_or(&node.args[..], |slot| slice::from_ref(&self.slots[slot].next));
+            let mut sources =
+                reads.iter().flatten().filter_map(|lane| self.nodes.get(lane.node()?));
+            let agrees = sources.all(|source| source.is_integer() == takes_integers);
+            ensure!(agrees, "%{id} mixes integers and floats");
         }
         for (number, slot) in self.slots.iter().enumerate() {
             let frames = if slot.ring { slot.depth() } else { 1 };

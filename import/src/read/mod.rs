@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub use editable::Editable;
 pub use node::{Attribute, Node};
 pub use proto::element;
-pub use quantized::RUNS_IN_F32;
+pub use quantized::Stored;
 
 use crate::error::{Result, quoted};
 use crate::tensor::Tensor;
@@ -33,8 +33,7 @@ pub struct Onnx {
     pub files: BTreeSet<PathBuf>,
     /// The inputs and outputs that stand for state inside the file. The user never sees them.
     variables: Vec<(String, String)>,
-    /// What the user should know of how the file was read.
-    pub notes: Vec<String>,
+    pub stored: Stored,
 }
 
 impl Onnx {
@@ -115,8 +114,7 @@ fn read(bytes: Vec<u8>, path: &Path, options: &Options) -> Result<Onnx> {
     let mut graph = reader.graph(graph)?;
     let shapes = bind::bind(&mut graph, declared, options)?;
     let Reader { values, files, stored, .. } = reader;
-    let notes = stored.note().into_iter().collect();
-    Ok(Onnx { graph, opset, shapes, values, files, variables: Vec::new(), notes })
+    Ok(Onnx { graph, opset, shapes, values, files, variables: Vec::new(), stored })
 }
 
 fn check_ports(inputs: usize, outputs: usize) -> Result<()> {
@@ -159,7 +157,7 @@ struct Reader<'a> {
     folder: &'a Path,
     values: usize,
     files: BTreeSet<PathBuf>,
-    stored: quantized::Stored,
+    stored: Stored,
 }
 
 impl Reader<'_> {

@@ -50,27 +50,12 @@ impl Grid<'_> {
     }
 }
 
-/// How a warning starts that holds only until the model is quantised.
-pub const RUNS_IN_F32: &str = "the file is quantised, but the model runs in f32";
-
-/// The quantised weights of a file.
-#[derive(Default)]
+/// What a file has quantised.
+#[derive(Clone, Copy, Default)]
 pub struct Stored {
-    pub values: usize,
-    pub bytes: usize,
-}
-
-impl Stored {
-    pub fn note(&self) -> Option<String> {
-        (self.values > 0).then(|| {
-            format!(
-                "{RUNS_IN_F32}, on the exact values of its weights. They take about {} bytes of \
-                 flash, where the file has them in {}. `--int8` stores them in 8 bits",
-                4 * self.values,
-                self.bytes
-            )
-        })
-    }
+    pub has_weights: bool,
+    /// The bytes of its widest quantised activation, or 0 if all are floats.
+    pub activation_bytes: usize,
 }
 
 /// The values of `TensorProto.DataType` that QuantizeLinear gives, with their bytes and bounds.
@@ -198,9 +183,7 @@ impl Rewrite<'_> {
 
         if is_dequantize {
             if let Some(weights) = input(0) {
-                let element = self.elements.get(&node.inputs[0]).copied();
-                self.stored.values += weights.len();
-                self.stored.bytes += weights.len() * element.and_then(narrow).map_or(4, |n| n.0);
+                self.stored.has_weights = true;
                 let weights = grid.reals(weights.shape.clone(), &weights.as_ints()?)?;
                 return self.define(output, weights);
             }
@@ -215,7 +198,7 @@ impl Rewrite<'_> {
                 Some(name) => self.elements.get(name).copied().unwrap_or(0),
                 None => node.int("output_dtype")?.filter(|&element| element != 0).unwrap_or(2),
             };
-            let Some((_, [least, most])) = narrow(element) else {
+            let Some((bytes, [least, most])) = narrow(element) else {
                 bail!("it does not quantise to integers of 8 or 16 bits");
             };
             self.elements.insert(output.clone(), element);
@@ -230,6 +213,7 @@ impl Rewrite<'_> {
                 return self.define(output, ints);
             }
             let [least, most] = grid.range([least, most])?.map(Attribute::Float);
+            self.stored.activation_bytes = self.stored.activation_bytes.max(bytes);
             reals.insert(output.clone(), (scales[0], zero_points[0]));
             node.op = "Clip".into();
             node.attributes = vec![("min".into(), least), ("max".into(), most)];

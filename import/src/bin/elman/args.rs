@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use elman_import::{Audio, Csv, Data, Model, Options, Precision};
+use elman_import::{Audio, Csv, Data, Model, Options, Precision, Recordings};
 use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::note;
@@ -32,7 +32,7 @@ pub struct ModelArgs {
     /// Print the program after each pass of the compiler
     #[arg(long)]
     dump: bool,
-    /// Quantise the weights to 8 bits. With --calibrate, step in integers if every layer can
+    /// Quantise the weights to 8 bits. With --calibrate or --input-range, compute in integers too
     #[arg(long)]
     int8: bool,
     /// Leave in f32 the layer that has this name in the report
@@ -41,6 +41,9 @@ pub struct ModelArgs {
     /// Leave in f32 enough layers for the outputs to stay within this on the recordings
     #[arg(long, value_name = "E", requires = "calibrate")]
     max_error: Option<f32>,
+    /// The full scale of the input, or of each of its values: 4 for -4:4, or 0:100,900:1100
+    #[arg(long, value_name = "MIN:MAX", requires = "int8", value_delimiter = ',', allow_hyphen_values = true, value_parser = input_range)]
+    input_range: Vec<(f32, f32)>,
     /// A recording to fit int8 to. Repeat it for more, or for each of several models
     #[arg(long, value_name = "DATA", requires = "int8")]
     calibrate: Vec<PathBuf>,
@@ -100,38 +103,60 @@ impl ModelArgs {
     }
 
     fn quantize(&self, model: Model, files: &[PathBuf]) -> Result<Model> {
-        // Each window of an array is a recording of its own.
-        let mut recordings: Vec<Vec<Vec<f32>>> = Vec::new();
-        for file in files {
-            let mut recording = self.data.reader().open(file, &model)?;
-            let mut rows = recording.by_ref().collect::<Result<Vec<_>, _>>()?;
-            if recording.padding() > 0 {
-                rows.pop();
-            }
-            recording.take_notes().iter().for_each(note);
-            let window = recording.window().map_or(usize::MAX, usize::from);
-            for rows in rows.chunks(window) {
-                recordings.push(match model.audio() {
-                    Some(_) => {
-                        let mut features = model.audio_features()?;
-                        [features.push(&rows.concat()), features.finish()].concat()
-                    }
-                    None => rows.to_vec(),
-                });
-            }
-        }
-        let rows: usize = recordings.iter().map(Vec::len).sum();
-        let progress = ProgressBar::new_spinner()
-            .with_message(format!("calibrating on {rows} rows"))
-            .with_finish(ProgressFinish::AndClear);
-        progress.enable_steady_tick(Duration::from_millis(200));
         let precision =
             self.keep_f32.iter().fold(Precision::new(), |all, layer| all.keep_f32(layer));
         let precision = self.data.reset_every.into_iter().fold(precision, Precision::reset_every);
         let precision = self.max_error.into_iter().fold(precision, Precision::max_error);
-        ensure!(files.is_empty() || rows > 0, "the recordings to calibrate on have no rows");
-        Ok(model.quantize_with(&recordings, &precision)?)
+        let precision =
+            self.input_range.iter().fold(precision, |all, &(min, max)| all.input_range(min, max));
+
+        let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+        let mut recordings = model.recordings(&precision);
+        for file in files {
+            self.record(&model, file, &mut recordings)?;
+        }
+        progress.set_message("calibrating");
+        progress.enable_steady_tick(Duration::from_millis(200));
+        Ok(model.quantize_on(recordings, &precision)?)
     }
+
+    /// Adds the rows of `file`, a row at a time. Each window of an array is a recording of its own.
+    fn record(&self, model: &Model, file: &Path, recordings: &mut Recordings) -> Result<()> {
+        let mut recording = self.data.reader().open(file, model)?;
+        let mut features = model.audio().map(|_| model.audio_features()).transpose()?;
+        let mut count = 0;
+        loop {
+            let row = recording.next().transpose()?.filter(|_| recording.padding() == 0);
+            count += usize::from(row.is_some());
+            let ends =
+                row.is_none() || recording.window().is_some_and(|window| count % window == 0);
+            let is_last = row.is_none();
+            let mut rows = Vec::from_iter(row);
+            if let Some(features) = &mut features {
+                rows = features.push(&rows.concat());
+                rows.extend(ends.then(|| features.finish()).into_iter().flatten());
+            }
+            rows.iter().try_for_each(|row| recordings.push(row))?;
+            if ends {
+                recordings.reset();
+            }
+            if is_last {
+                recording.take_notes().iter().for_each(note);
+                ensure!(count > 0, "{} has no rows to calibrate on", file.display());
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// `MIN:MAX`, or a number for as far either way.
+fn input_range(text: &str) -> Result<(f32, f32), &'static str> {
+    let number = |text: &str| text.trim().parse::<f32>().ok();
+    let range = match text.split_once(':') {
+        Some((min, max)) => number(min).zip(number(max)),
+        None => number(text).map(|reach| (-reach, reach)),
+    };
+    range.ok_or("give the least and the greatest value, such as 900:1100, or 4 for -4:4")
 }
 
 /// The `files` that are for the model at `position` of `count`. Several models have one each, or

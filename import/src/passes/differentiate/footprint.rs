@@ -79,7 +79,7 @@ impl Training {
             bytes => (bytes, 0),
         };
         // The state is in an `Option`, whose tag is as wide as the state's widest value.
-        let tag = if model.compiled.program.is_integer() { 8 } else { 4 };
+        let tag = if model.compiled.program.has_integers() { 8 } else { 4 };
         let rules = self.step.iter().chain([&self.head]).flat_map(Sweep::rules);
         Footprint {
             model: self.fields.iter().map(|&id| layer_bytes(&nodes[id], target)).sum(),

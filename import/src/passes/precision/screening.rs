@@ -1,9 +1,11 @@
 //! Looks for what makes recordings unfit to calibrate on. Their own score cannot show that: it is
 //! best when they move the model least.
 
-use super::Recordings;
-use crate::ops::Op;
-use crate::program::{Lane, Program};
+use super::Wishes;
+use super::calibration::Calibration;
+use super::products::matrices;
+use super::recordings::Sample;
+use crate::program::Program;
 
 /// A value this many times further from the median than nearly all others is a glitch.
 const GLITCH: f32 = 50.0;
@@ -12,68 +14,79 @@ const GLITCH: f32 = 50.0;
 /// trained cell has about 1.
 const USUAL: std::ops::RangeInclusive<f64> = 0.03..=30.0;
 
-type Rows = Vec<Vec<f32>>;
+/// The same for another layer, as a share of its biases. Its results have no size of their own.
+const BESIDE_BIASES: std::ops::RangeInclusive<f64> = 0.03..=3000.0;
 
-/// The recordings with each glitch replaced by its input's median, if they have any, and a warning
-/// for each such input.
-pub fn without_glitches(recordings: Recordings) -> (Option<Vec<Rows>>, Vec<String>) {
-    let (count, mut cleaned, mut notes) = (recordings.rows().count(), None, Vec::new());
+pub const EXCEEDED: &str = "the rows that were held out go beyond the ranges that the others give, so other data may too. \
+    The ranges now hold all rows, and the score is too kind. Record more";
+
+/// Replaces each glitch with its input's median. Gives a warning for each input that had any.
+pub fn remove_glitches(sample: &mut Sample) -> Vec<String> {
+    let (count, width, mut warnings) = (sample.len(), sample.width, Vec::new());
     // Few rows cannot tell a glitch from the signal.
-    let inputs = recordings.rows().next().filter(|_| count >= 100).map_or(0, Vec::len);
-    for input in 0..inputs {
-        let mut values: Vec<f32> = recordings.rows().map(|row| row[input]).collect();
+    for input in (0..width).filter(|_| count >= 100) {
+        let mut values: Vec<f32> = sample.rows().map(|row| row[input]).collect();
         let median = *values.select_nth_unstable_by(count / 2, f32::total_cmp).1;
         values.iter_mut().for_each(|value| *value = (*value - median).abs());
-        let (_, &mut usual, rarest) =
-            values.select_nth_unstable_by(count - 2 - count / 1000, f32::total_cmp);
-        let is_glitch = |distance: f32| usual > 0.0 && distance > GLITCH * usual;
-        let glitches = rarest.iter().filter(|&&distance| is_glitch(distance)).count();
+        let usual = *values.select_nth_unstable_by(count - 2 - count / 1000, f32::total_cmp).1;
+        let values = sample.runs.iter_mut().flat_map(|run| run[input..].iter_mut().step_by(width));
+        let glitches =
+            values.filter(|value| usual > 0.0 && (**value - median).abs() > GLITCH * usual);
+        let glitches = glitches.map(|value| *value = median).count();
         if glitches > 0 {
-            let files = cleaned.get_or_insert_with(|| {
-                recordings.files.iter().map(|rows| rows.to_vec()).collect::<Vec<_>>()
-            });
-            let values = files.iter_mut().flatten().map(|row| &mut row[input]);
-            values
-                .filter(|value| is_glitch((**value - median).abs()))
-                .for_each(|value| *value = median);
-            notes.push(format!(
-                "input {} is far from its other values in {glitches} of {count} rows. Calibration and its score leave those out",
+            let kept = if count < sample.given { " that were kept" } else { "" };
+            warnings.push(format!(
+                "input {} is far from its other values in {glitches} of {count} rows{kept}. Calibration and its score leave those out",
                 input + 1
             ));
         }
     }
-    (cleaned, notes)
+    warnings
 }
 
-/// A warning, if the recordings hardly move the first cell of `linear`, or drive it far past where its
-/// gates are flat. The model's own normalisation is in that cell's weights.
-pub fn misfit(linear: &Program, recordings: Recordings) -> Option<String> {
-    let (cell, x) = linear.nodes.iter().find_map(|node| match &node.op {
-        Op::Cell(cell) if node.args[0].iter().all(|lane| lane.node() == Some(0)) => {
-            Some((cell, &node.args[0]))
-        }
-        _ => None,
-    })?;
-    let (count, rows) = (recordings.rows().count() as f64, cell.w.len() / cell.inputs);
-    let moments = |lane: &Lane| {
-        let values = || recordings.rows().map(|row| f64::from(row[lane.index()]));
-        let mean = values().sum::<f64>() / count;
-        (mean, values().map(|value| (value - mean).powi(2)).sum::<f64>() / count)
+/// A warning, if the range of some input rests on recordings in which it never changes.
+pub fn idle_input(&Wishes { sample, input_ranges, .. }: &Wishes) -> Option<String> {
+    let first = sample.rows().next().filter(|_| input_ranges.is_empty())?;
+    let idle =
+        (0..sample.width).find(|&input| sample.rows().all(|row| row[input] == first[input]))?;
+    Some(format!("input {} never changes in the recordings, so its range is a guess", idle + 1))
+}
+
+/// A warning, if the recordings hardly move the first cell, or drive it far past where its gates are
+/// flat. In a model with no cell, the first layer is held to its own biases, unless it is the last.
+pub fn misfit(program: &Program, calibration: &Calibration) -> Option<String> {
+    let layers = (0..program.nodes.len()).filter(|&id| !matrices(&program.nodes[id]).is_empty());
+    let layers: Vec<usize> = layers.collect();
+    let cell = layers.iter().copied().find(|&id| program.nodes[id].op.cell().is_some());
+    let id = cell.or(layers.first().copied().filter(|_| layers.len() > 1))?;
+    let (dense, moments) = (&matrices(&program.nodes[id])[0], &calibration.moments(id)[0]);
+
+    let statistics = |input: usize| {
+        let mean = moments.mean(input)?;
+        Some((mean, moments.product([input; 2], [mean; 2])?.max(0.0)))
     };
-    let moments: Vec<(f64, f64)> = x.iter().map(moments).collect();
-    let (mut swing, mut offset) = (0.0, 0.0);
-    for (row, weights) in cell.w.chunks(cell.inputs).enumerate() {
-        let terms = || weights.iter().map(|&weight| f64::from(weight)).zip(&moments);
-        let bias = cell.b.as_ref().map_or(0.0, |b| f64::from(b[row]));
-        swing += terms().map(|(weight, (_, variance))| weight * weight * variance).sum::<f64>()
-            / rows as f64;
-        offset += (bias + terms().map(|(weight, (mean, _))| weight * mean).sum::<f64>()).powi(2)
-            / rows as f64;
+    let statistics: Vec<(f64, f64)> = (0..dense.inputs).map(statistics).collect::<Option<_>>()?;
+    let (mut swing, mut offset, mut biases) = (0.0, 0.0, 0.0);
+    for (row, weights) in dense.weights.chunks(dense.inputs).enumerate() {
+        let terms = || weights.iter().map(|&weight| f64::from(weight)).zip(&statistics);
+        let bias = dense.bias.as_ref().map_or(0.0, |bias| f64::from(bias[row]));
+        swing += terms().map(|(weight, (_, variance))| weight * weight * variance).sum::<f64>();
+        offset += (bias + terms().map(|(weight, (mean, _))| weight * mean).sum::<f64>()).powi(2);
+        biases += bias * bias;
     }
-    if (swing + offset).sqrt() > *USUAL.end() {
-        return Some("the recordings do not fit the model's own normalisation: they saturate its first cell. Check their columns and units".into());
+    let (unit, usual) =
+        if cell.is_some() { (dense.outputs() as f64, USUAL) } else { (biases, BESIDE_BIASES) };
+    let what = if cell.is_some() {
+        "saturate its first cell"
+    } else {
+        "drown the biases of its first layer"
+    };
+    if unit > 0.0 && ((swing + offset) / unit).sqrt() > *usual.end() {
+        return Some(format!(
+            "the recordings do not fit the model's own normalisation: they {what}. Check their columns and units"
+        ));
     }
-    (swing.sqrt() < *USUAL.start()).then(|| {
+    ((swing / unit).sqrt() < *usual.start()).then(|| {
         "the recordings barely move the model, so its ranges will clip in real use and its score means little. Record real use, and check the units".into()
     })
 }

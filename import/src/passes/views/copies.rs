@@ -58,7 +58,7 @@ impl Scheduler<'_> {
             if agos.len() <= 2 || is_sparse {
                 continue;
             }
-            let buffer = self.buffer(&vec![Lane::ZERO; (oldest - newest + 1) * len]);
+            let buffer = self.buffer((oldest - newest + 1) * len, self.program.slot_format(slot));
             self.push(
                 Action::Unroll,
                 vec![View::of(Home::Frame { slot, ago: newest }, len)],

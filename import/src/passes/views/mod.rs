@@ -12,8 +12,8 @@ use std::collections::HashMap;
 use self::order::{Event, clocks, order};
 use crate::ops::{Op, Placement};
 use crate::program::{
-    Action, Buffer, Clock, Function, Home, Instruction, Lane, Program, Vector, View, constants,
-    source,
+    Action, Buffer, Clock, Format, Function, Home, Instruction, Lane, Program, Vector, View,
+    constants, period, source,
 };
 
 /// What a function is to do.
@@ -169,11 +169,9 @@ impl Scheduler<'_> {
         });
     }
 
-    /// A new buffer for values like `lanes`.
-    fn buffer(&mut self, lanes: &[Lane]) -> View {
-        let format = self.program.format(lanes.iter().copied().min().unwrap_or(Lane::ZERO));
-        self.function.buffers.push(Buffer { len: lanes.len(), format });
-        View::of(Home::Scratch(self.function.buffers.len() - 1), lanes.len())
+    fn buffer(&mut self, len: usize, format: Format) -> View {
+        self.function.buffers.push(Buffer { len, format });
+        View::of(Home::Scratch(self.function.buffers.len() - 1), len)
     }
 
     fn constant(&mut self, values: Vec<f32>) -> View {
@@ -223,9 +221,11 @@ impl Scheduler<'_> {
         })
     }
 
-    /// `lanes` in a new buffer.
+    /// `lanes` in a new buffer. Constants alone have the type of the node that is being computed.
     fn copy(&mut self, lanes: &[Lane]) -> View {
-        let buffer = self.buffer(lanes);
+        let sources = lanes.iter().copied().filter(|lane| lane.node().is_some());
+        let like = sources.chain(self.node.map(|id| Lane::new(id, 0))).next();
+        let buffer = self.buffer(lanes.len(), self.program.format(like.unwrap_or(Lane::ZERO)));
         self.gather(lanes, buffer);
         buffer
     }
@@ -289,7 +289,7 @@ impl Scheduler<'_> {
                     .find_map(|&operand| Some((Some(operand), spare(self, operand)?)));
                 found.unwrap_or_else(|| (Some(copied), self.copy(&node.args[copied])))
             }
-            (None, _) => (None, self.buffer(&program.result(id))),
+            (None, _) => (None, self.buffer(node.width(), node.format(0))),
         };
         let mut inputs = Vec::new();
         for (operand, lanes) in node.args.iter().enumerate() {
@@ -321,7 +321,9 @@ impl Scheduler<'_> {
             (self.view(lanes), View::of(Home::State { slot, part: 0 }, lanes.len()));
         self.push(Action::Push, vec![frames], target);
         if let Some(fill) = ring.fill.filter(|_| is_step) {
-            let frame = self.constant(vec![fill; lanes.len()]);
+            let formats = self.program.initial(slot).take(lanes.len());
+            let frame =
+                self.constant(formats.map(|(_, format)| format.stored(fill) as f32).collect());
             self.push(Action::Push, vec![frame], target);
             self.function.instructions.last_mut().expect("it was just added").after_end = true;
         }
@@ -333,12 +335,4 @@ fn parts(program: &Program, slot: usize) -> Vec<View> {
     let len = program.slots[slot].initial.len();
     let count = program.cell_of(slot).map_or(1, |(_, cell)| cell.parts().len());
     (0..count).map(|part| View::of(Home::State { slot, part }, len / count)).collect()
-}
-
-/// The length of the shortest list that `lanes` repeat.
-fn period(lanes: &[Lane]) -> usize {
-    let repeats = |&len: &usize| {
-        lanes.len().is_multiple_of(len) && lanes[len..] == lanes[..lanes.len() - len]
-    };
-    (1..lanes.len()).find(repeats).unwrap_or(lanes.len())
 }

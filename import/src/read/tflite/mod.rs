@@ -98,8 +98,8 @@ pub fn read(bytes: &[u8], path: &Path, options: &Options) -> Result<Onnx> {
     let mut graph = graph(&writer, inputs, outputs);
     let shapes = bind::bind(&mut graph, declared, options)?;
     let Translator { values, stored, .. } = translator;
-    let notes = stored.note().into_iter().collect();
-    Ok(Onnx { graph, opset: OPSET, shapes, values, files: [path.into()].into(), variables, notes })
+    let files = [path.into()].into();
+    Ok(Onnx { graph, opset: OPSET, shapes, values, files, variables, stored })
 }
 
 /// Where the file has the values of its `f32` constants, in order.

@@ -10,6 +10,15 @@ impl schema::Tensor<'_> {
         !self.scales.is_empty()
     }
 
+    /// The bytes of each value, if it is quantised to 8 or 16 bits, and otherwise 0.
+    pub fn integer_bytes(&self) -> usize {
+        match self.element {
+            element::UINT8 | element::INT8 if self.is_quantized() => 1,
+            element::INT16 if self.is_quantized() => 2,
+            _ => 0,
+        }
+    }
+
     pub fn is_real(&self) -> bool {
         matches!(self.element, element::FLOAT32 | element::FLOAT16) || self.is_quantized()
     }

@@ -153,6 +153,8 @@ impl<'a> Translator<'a> {
             self.operator(&Call { writer, graph, operator, options: operator.options, inputs })?;
         self.file.spend(4 * (writer.len() - before))?;
         ensure!(results.len() == operator.outputs.len(), "it has the wrong number of outputs");
+        let outputs = operator.outputs.iter().map(|&index| graph.tensors[index].integer_bytes());
+        self.stored.activation_bytes = outputs.fold(self.stored.activation_bytes, usize::max);
         values.extend(operator.outputs.iter().copied().zip(results));
         Ok(())
     }
@@ -173,10 +175,7 @@ impl<'a> Translator<'a> {
             quoted(tensor.name)
         );
         let value = self.constant(tensor, tensor.data)?;
-        if tensor.is_quantized() && !self.variables.is_initializing {
-            self.stored.values += tensor.len();
-            self.stored.bytes += tensor.data.len();
-        }
+        self.stored.has_weights |= tensor.is_quantized();
         self.constants.insert([graph, index], value);
         Ok(value)
     }

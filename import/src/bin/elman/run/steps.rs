@@ -46,7 +46,7 @@ impl Plan {
             if filled < width {
                 steps.flush(results)?;
                 results.cut(filled, width);
-                steps.warn_of_clipping();
+                warn(steps.stream.warnings());
                 return results.end_window(is_whole || window.is_none());
             }
             if is_whole {
@@ -56,7 +56,7 @@ impl Plan {
         }
         results.explain_rest(steps.taken, window);
         steps.flush(results)?;
-        steps.warn_of_clipping();
+        warn(steps.stream.warnings());
         results.end_window(window.is_none())
     }
 
@@ -96,8 +96,13 @@ impl Plan {
                 taken = 0;
             }
         }
+        warn(stream.warnings());
         Ok(())
     }
+}
+
+fn warn(warnings: Vec<String>) {
+    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
 }
 
 /// The steps between resets.
@@ -144,14 +149,6 @@ impl<'a> Steps<'a> {
         self.taken += 1;
         let gives_row = if self.has_frames { self.stream.ready() } else { self.each_step };
         if gives_row { results.row(self.stream.output()?) } else { Ok(()) }
-    }
-
-    fn warn_of_clipping(&self) {
-        for (input, steps) in (1..).zip(self.stream.clipped()).filter(|(_, steps)| **steps > 0) {
-            eprintln!(
-                "warning: input {input} was clipped at {steps} step(s), as it is beyond the range that calibration gave it"
-            );
-        }
     }
 
     /// Gives the window's remaining rows, and resets.

@@ -1,0 +1,92 @@
+//! A cell in integers.
+//!
+//! The pass `precision` has folded the ranges into its weights, so every input counts as -1 to 1, and
+//! so does the state of a ReLU RNN.
+
+use elman::cell::{Relu, ResetBefore};
+use elman::int8::{self, Range};
+use elman::{GruView, LstmView, RnnView};
+
+use super::prelude::*;
+use super::{Cell, CellKind, Field, Integer, Kernel, narrowed};
+
+impl Cell {
+    /// The words of 32 bits that it takes in integers.
+    pub fn words(&self) -> Result<usize> {
+        Ok(match self.kind {
+            CellKind::Rnn => int8::RnnView::buffer_len(self.inputs, self.hidden)?,
+            CellKind::Gru => int8::GruView::buffer_len(self.inputs, self.hidden)?,
+            CellKind::Lstm => int8::LstmView::buffer_len(self.inputs, self.hidden)?,
+        })
+    }
+
+    /// Its field in integers, from the `f32` one.
+    pub fn quantized(&self, Field { kind, value }: Field) -> Field {
+        let (unit, name) = ("elman::int8::Range::UNIT", self.kind.name());
+        let arguments = format!("&{value},\n&[{unit}; {}],", self.inputs);
+        let value = match self.is_relu() {
+            true => format!("elman::int8::Rnn::quantize_relu(\n{arguments}\n{unit},\n)"),
+            false => format!("elman::int8::{name}::quantize(\n{arguments}\n)"),
+        };
+        Field { kind: format!("int8::{kind}"), value }
+    }
+}
+
+impl Integer for Cell {
+    fn kernel<'a>(&self, buffer: &'a mut [i32]) -> Result<Kernel<'a>> {
+        let (ranges, hidden) = (vec![Range::UNIT; self.inputs], self.hidden);
+        macro_rules! float {
+            ($view:ident) => {
+                $view::from_onnx(self.inputs, hidden, &self.w, &self.r, self.b.as_deref())?
+            };
+        }
+        macro_rules! kernel {
+            ($view:expr) => {{
+                let view = $view?;
+                Box::new(move |x, y| {
+                    let step = |x: &[i16], state: &mut [i16]| {
+                        view.step(x, state, &mut vec![0; view.scratch_len()])
+                    };
+                    integer_step(hidden, x, y, step)
+                })
+            }};
+        }
+        Ok(match self.kind {
+            CellKind::Rnn if self.is_relu() => {
+                let float = float!(RnnView).with(Relu);
+                kernel!(int8::RnnView::quantize_relu(&float, &ranges, Range::UNIT, buffer))
+            }
+            CellKind::Rnn => kernel!(int8::RnnView::quantize(&float!(RnnView), &ranges, buffer)),
+            CellKind::Gru if self.reset_before => {
+                kernel!(int8::GruView::quantize(
+                    &float!(GruView).with(ResetBefore),
+                    &ranges,
+                    buffer
+                ))
+            }
+            CellKind::Gru => kernel!(int8::GruView::quantize(&float!(GruView), &ranges, buffer)),
+            CellKind::Lstm => kernel!(int8::LstmView::quantize(&float!(LstmView), &ranges, buffer)),
+        })
+    }
+
+    fn emit(&self, site: &Site) -> Code {
+        Operator::emit(self, site)
+    }
+}
+
+/// Takes a `step` of an int8 view, which keeps each `c` as two halves, the low one first.
+fn integer_step(
+    hidden: usize,
+    x: &[&[i64]],
+    y: &mut [i64],
+    step: impl Fn(&[i16], &mut [i16]) -> Result<(), elman::Error>,
+) -> Result<()> {
+    let (h, c) = x[1].split_at(hidden);
+    let mut state: Vec<i64> =
+        h.iter().copied().chain(c.iter().flat_map(|&c| [c, c >> 16])).collect();
+    narrowed(&x[..1], &mut state, |x, state| step(x[0], state))?;
+    let (h, c) = state.split_at(hidden);
+    let c = c.as_chunks().0.iter().map(|&[low, high]| high << 16 | i64::from(low as u16));
+    y.iter_mut().zip(h.iter().copied().chain(c)).for_each(|(y, value)| *y = value);
+    Ok(())
+}
