@@ -328,6 +328,6 @@ mod generated {
         output.iter().zip(&[0.0028, 0.0013, 0.0025, 0.0727, 0.5915, 0.0016, 0.3276]).all(close)
     }
 
-    /// Little-endian `f32`s. They are read while compiling, and are not linked as they are.
+    /// Little-endian numbers. They are read while compiling, and are not linked as they are.
     const WEIGHTS: &[u8; 15132] = include_bytes!("mod.weights");
 }
