@@ -184,7 +184,7 @@ fn an_unrolled_cell_is_found_in_an_updatable_model_too() {
 fn any_cores_image_gives_the_retrained_models_bits_on_this_computer() {
     let mut faults = Faults::default();
     for Pair { name, shipped, retrained, steps } in
-        PAIRS.iter().filter(|it| !it.name.ends_with("calibrated"))
+        PAIRS.iter()
     {
         let want = stream(retrained, steps).unwrap();
         for core in CORES {

@@ -6,6 +6,7 @@ pub use super::format::Header;
 pub use crate::arch::image::{Plain, has_valid_field};
 use crate::arch::{image::in_images, int8::Shape, order};
 pub use crate::cell::options::OwnPeepholes;
+pub use crate::int8::conv::unpack::portable_conv;
 use crate::{Error, conv::Banded, matrix};
 
 /// The version of the layers' fields and of their weights' order.

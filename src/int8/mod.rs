@@ -29,7 +29,7 @@
 //! `docs/int8.md` gives the number formats, and how to choose a range.
 
 mod activation;
-mod conv;
+pub(crate) mod conv;
 mod dense;
 mod options;
 mod range;

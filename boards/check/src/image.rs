@@ -44,7 +44,7 @@ pub fn link() {
     plain!(Dense<21, 7>, Gru<5, 21>, conv::Conv<2, 3, 2, 3>, conv::Depthwise<2, 2, 3>);
     plain!(int8::Dense<21, 7>, int8::Gru<5, 21>, int8::Range, Scaled<5, 7>, OwnBands<5, 7, 9>);
     plain!(int8::Conv<2, 3, 2, 3>, int8::Depthwise<2, 2, 3>, Rescale);
-    link!(place, has_valid_field::<Fields, bool>);
+    link!(place, portable_conv, has_valid_field::<Fields, bool>);
     link!(OwnBands::<5, 7, 9>::forward_rows, OwnPeepholes::<21, Standard>::clone);
     link!(Lstm::<5, 21, OwnPeepholes<21, Custom<3>>>::step);
 }

@@ -154,14 +154,9 @@ impl Module<'_> {
             Home::Frame { slot, ago } => {
                 Array::frame(self.slot(slot, scope), ago, program.slots[slot].next.len())
             }
-            Home::Constant(number) if function.format(view.home, program) != Format::F32 => {
-                let values =
-                    function.constants[number].iter().map(|&value| (value as i64).to_string());
-                Array::place(list(values), function.constants[number].len())
-            }
-            Home::Constant(number) => self
-                .held_constant(function, number, scope)
-                .unwrap_or_else(|| self.constant(&function.constants[number])),
+            Home::Constant(number) => self.held_constant(function, number, scope).unwrap_or_else(|| {
+                self.constant(&function.constants[number], function.format(view.home, program))
+            }),
             Home::Scratch(number) if scope.borrows => {
                 Array::reference(&buffer(number), function.buffers[number].len)
             }
@@ -172,8 +167,9 @@ impl Module<'_> {
     }
 
     /// A constant array: written out if it is short, and otherwise a static.
-    fn constant(&mut self, values: &[f32]) -> Array {
+    fn constant(&mut self, values: &[f32], format: Format) -> Array {
         let text = match Weights::literal(values) {
+            _ if format != Format::F32 => list(values.iter().map(|&value| (value as i64).to_string())),
             Some(literal) => literal,
             None => {
                 let known = self.constants.iter().position(|known| known == values);
@@ -202,7 +198,7 @@ impl Module<'_> {
         let has_kernel = matches!(element, "f32" | "i16");
         match *action {
             Action::Apply { node, over } => {
-                let held = self.held_ranges(&program.nodes[node].op, scope);
+                let held = self.held_ranges(node, scope);
                 let layer = held.unwrap_or_else(|| self.layer(node, scope.model));
                 let operator =
                     program.nodes[node].op.operator().expect("only operators are applied");
@@ -212,12 +208,10 @@ impl Module<'_> {
                     None => operator.emit(&site),
                 }
             }
-            Action::Fill(value) if element != "f32" => {
-                y.assign(format!("[{}; {}]", value as i64, y.len))
-            }
             Action::Fill(value) => {
+                let literal = if element == "f32" { float(value) } else { (value as i64).to_string() };
                 let held = self.held_fill(value, instruction, function, scope);
-                y.assign(format!("[{}; {}]", held.unwrap_or(float(value)), y.len))
+                y.assign(format!("[{}; {}]", held.unwrap_or(literal), y.len))
             }
             // `memcpy` takes several cycles a value on these cores.
             Action::Copy if y.len > INLINE && has_kernel => {

@@ -120,7 +120,7 @@ impl Module<'_> {
                 Some(fine) => {
                     let (own, name) = (&fine.ranges[values(port)], format!("output{port}_ranges"));
                     let held =
-                        self.hold("self", &name, Numbers::Ranges(own.into()), Origin::Derived);
+                        self.hold("self", &name, Numbers::Ranges(own.into()), Origin::FineRanges(values(port).start));
                     held.unwrap_or_else(|| format!("const {{ {} }}", ranges(own)))
                 }
             };

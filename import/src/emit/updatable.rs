@@ -15,7 +15,7 @@ use super::{Member, Module, function};
 use crate::error::Result;
 use crate::image::{CRC, Contents, Numbers, Origin, Part, Stage};
 use crate::ops::Op;
-use crate::program::{Bounds, Format, Function, Instruction, Lane};
+use crate::program::{Action, Format, Function, Home, Instruction, Slot};
 
 const ID: &str = "const ID: u32 = 0x";
 
@@ -45,76 +45,67 @@ impl Module<'_> {
         self.model.updatable.then(|| format!("{owner}.{name}"))
     }
 
-    fn stage(&self, function: &Function) -> Option<(Stage, &'static str)> {
+    /// Which of the model's functions this is, and its name in those of fields.
+    fn stage(&self, function: &Function) -> Option<(Stage, String)> {
         let compiled = &self.model.compiled;
-        let stages =
-            [(&compiled.step, Stage::Step, "step"), (&compiled.output, Stage::Output, "output")];
-        let (_, stage, name) = stages.into_iter().find(|it| ptr::eq(it.0, function))?;
-        self.model.int8.is_none().then_some((stage, name))
+        let fine = self.model.int8.iter().flat_map(|int8| &int8.fine).map(|it| (&it.output, Stage::Fine));
+        let mut stages = [(&compiled.step, Stage::Step), (&compiled.output, Stage::Output)].into_iter().chain(fine);
+        let (_, stage) = stages.find(|it| self.model.updatable && ptr::eq(it.0, function))?;
+        Some((stage, format!("{stage:?}").to_lowercase()))
     }
 
-    /// The field for one of a function's constants.
-    pub(super) fn held_constant(
-        &mut self,
-        function: &Function,
-        number: usize,
-        scope: &Scope,
-    ) -> Option<Array> {
-        let ((stage, prefix), values) = (self.stage(function)?, &function.constants[number]);
-        let (name, origin) =
-            (format!("{prefix}_constant{}", number + 1), Origin::Constant(stage, number));
-        let field = self.hold(scope.model, &name, Numbers::F32(values.clone()), origin)?;
+    /// The field for one of a function's constants, unless that is a count of steps.
+    pub(super) fn held_constant(&mut self, function: &Function, number: usize, scope: &Scope) -> Option<Array> {
+        let ((stage, prefix), home) = (self.stage(function)?, Home::Constant(number));
+        let is_count = |it: &Instruction| {
+            let is_mean = matches!(it.action, Action::Apply { node, .. } if matches!(self.program.nodes[node].op, Op::Mean(_)));
+            is_mean && it.inputs[1].home == home
+        };
+        if function.instructions.iter().any(is_count) {
+            return None;
+        }
+        let values = &function.constants[number];
+        let numbers = Numbers::constant(values, function.format(home, self.program))?;
+        let name = format!("{prefix}_constant{}", number + 1);
+        let field = self.hold(scope.model, &name, numbers, Origin::Constant(stage, number))?;
         Some(Array::place(field, values.len()))
     }
 
-    /// The field for the value that `instruction` fills an array with. Zeros are padding.
-    pub(super) fn held_fill(
-        &mut self,
-        value: f32,
-        instruction: &Instruction,
-        function: &Function,
-        scope: &Scope,
-    ) -> Option<String> {
-        let (stage, prefix) = self.stage(function).filter(|_| value != 0.0)?;
+    /// The field for the value that `instruction` fills an array with. Zeros in floats are padding.
+    pub(super) fn held_fill(&mut self, value: f32, instruction: &Instruction, function: &Function, scope: &Scope) -> Option<String> {
+        let (stage, prefix) = self.stage(function)?;
+        let format = function.format(instruction.output.home, self.program);
+        let numbers = Numbers::constant(&[value], format).filter(|_| (value, format) != (0.0, Format::F32))?;
         let at = function.instructions.iter().position(|it| ptr::eq(it, instruction))?;
         let name = format!("{prefix}_fill{}", at + 1);
-        Some(
-            self.hold(scope.model, &name, Numbers::F32(vec![value]), Origin::Fill(stage, at))?
-                + "[0]",
-        )
+        Some(self.hold(scope.model, &name, numbers, Origin::Fill(stage, at))? + "[0]")
     }
 
     /// The field for a part of a slot's initial values, unless they are zeros in every model.
-    pub(super) fn held_initial(
-        &mut self,
-        values: &[(f32, Format)],
-        slot: usize,
-        part: usize,
-    ) -> Option<String> {
-        let is_cell = self.program.cell_of(slot).is_some();
-        let is_zero = |&(value, format): &(f32, Format)| {
-            value == 0.0 && (is_cell || format.bounds() == Bounds::UNIT)
-        };
-        if values.iter().all(is_zero) {
+    pub(super) fn held_initial(&mut self, values: &[(f32, Format)], slot: usize, part: usize) -> Option<String> {
+        if values.iter().all(|&(value, format)| value == 0.0 && format.stored(0.0) == 0.0) {
             return None;
         }
+        // The frames of a ring that starts at zero are all alike.
+        let Slot { ring, initial, .. } = &self.program.slots[slot];
+        let (part, len) = match *ring && initial.iter().all(|lane| lane.value() == Some(0.0)) {
+            true => (0, initial.len()),
+            false => (part, values.len()),
+        };
         let name = format!("{}_initial{}", self.names.slots[slot], part + 1);
         let numbers = Numbers::quantized(values.iter().copied(), values[0].1)?;
-        self.hold("model", &name, numbers, Origin::Initial { slot, start: part * values.len() })
+        self.hold("model", &name, numbers, Origin::Initial { slot, start: part * len, end: (part + 1) * len })
     }
 
-    /// The field for the ranges of `op`, if it converts integers and they are not a cell's.
-    pub(super) fn held_ranges(&mut self, op: &Op, scope: &Scope) -> Option<String> {
-        let Op::Convert(convert) = op else { return None };
-        let ranges: Vec<Bounds> = convert.formats.iter().map(|format| format.bounds()).collect();
-        if ranges.iter().all(|&bounds| bounds == Bounds::UNIT) {
-            return None;
-        }
-        let name = format!(
-            "ranges{}",
-            self.held.iter().filter(|it| it.0.starts_with("ranges")).count() + 1
-        );
-        self.hold(scope.model, &name, Numbers::Ranges(ranges), Origin::Derived)
+    /// The field for the ranges of node `id`, if it converts integers of 16 bits.
+    pub(super) fn held_ranges(&mut self, id: usize, scope: &Scope) -> Option<String> {
+        let Op::Convert(convert) = &scope.program.nodes[id].op else { return None };
+        let Format::I16(_) = convert.formats[0] else { return None };
+        let ranges = Numbers::Ranges(convert.formats.iter().map(|format| format.bounds()).collect());
+        let number = self.held.iter().filter(|it| it.0.starts_with("ranges")).count() + 1;
+        // `State`'s accessors have programs of their own.
+        let origin = if ptr::eq(scope.program, self.program) { Origin::Convert(id) } else { Origin::Derived };
+        self.hold(scope.model, &format!("ranges{number}"), ranges, origin)
     }
 
     /// The constant for a range of the ports, or else the method that stands for it.
@@ -129,22 +120,20 @@ impl Module<'_> {
     /// Those methods. `outputs` has the name of each output's constant.
     pub(super) fn range_methods(&mut self, outputs: &[String]) -> Code {
         let program = self.program;
-        let of = |lanes: &[Lane]| {
-            Numbers::Ranges(lanes.iter().map(|&it| program.format(it).bounds()).collect())
-        };
         self.hold(
             "self",
             "input_ranges",
             Numbers::Ranges(self.model.input_ranges().into()),
-            Origin::Derived,
+            Origin::InputRanges,
         );
         let mut methods = vec![function(
             "What each integer of `step_integer`'s input stands for. Beyond it, an input saturates.",
             "pub const fn input_ranges(&self) -> &[elman::int8::Range; INPUTS]",
             [code!("&self.input_ranges")],
         )];
-        for (port, name) in program.outputs.iter().zip(outputs.iter().map(|it| it.to_lowercase())) {
-            self.hold("self", &name, of(&port.lanes[..1]), Origin::Derived);
+        for (number, (port, name)) in program.outputs.iter().zip(outputs).enumerate() {
+let name = name.to_lowercase();
+            self.hold("self", &name, Numbers::Ranges(vec![program.format(port.lanes[0]).bounds()]), Origin::OutputRange(number));
             methods.push(function(
                 &format!(
                     "What the integers of `output_integer` stand for, in {}.",

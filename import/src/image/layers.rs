@@ -6,55 +6,29 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use elman::activation::Activation;
+use elman::image::layout;
 use elman::int8::{ConvView, DepthwiseView};
 
 use super::Memory;
 use crate::error::Result;
-use crate::ops::{Bands, Cell, CellKind, Clipped, Conv, Dense, Floats, Integer, Op, Scan};
-use crate::program::{Bounds, Program};
+use crate::ops::{Bands, Cell, CellKind, Clipped, Conv, Conv8, Dense, Floats, Op, Scan};
+use crate::program::{Bounds, Node};
 
-/// Walks the field of node `id`, whose operation is `op`.
-pub fn transfer(program: &Program, id: usize, op: &mut Op, memory: &mut Memory) -> Result<()> {
-    if program.nodes[id].is_integer() {
-        return quantized(program, id, memory);
-    }
-    match op {
+/// Walks the field of `node`.
+pub fn transfer(node: &mut Node, memory: &mut Memory) -> Result<()> {
+    let is_integer = node.is_integer();
+    match &mut node.op {
+        Op::Cell(cell) | Op::Clipped(Clipped { cell, .. }) | Op::Scan(Scan { cell, .. }) => match is_integer {
+            true => int8_cell(cell, memory)?,
+            false => self::cell(cell, memory),
+        },
         Op::Bands(bands) => self::bands(bands, memory),
-        Op::Cell(cell) | Op::Clipped(Clipped { cell, .. }) | Op::Scan(Scan { cell, .. }) => {
-            self::cell(cell, memory)
-        }
+        Op::Blend(blend) => memory.numbers(Arc::make_mut(&mut blend.terms).as_flattened_mut()),
         Op::Conv(conv) => self::conv(conv, memory),
+        Op::Conv8(conv) => int8_conv(conv, memory)?,
         Op::Dense(Dense { inputs, weights, bias }) => panels(weights, bias, [1, *inputs], memory),
         Op::Scaled(scaled) => scaled.transfer(memory)?,
-        _ => bail!("its layer {} cannot be held in an image", op.label()),
-    }
-    Ok(())
-}
-
-fn quantized(program: &Program, id: usize, memory: &mut Memory) -> Result<()> {
-    ensure!(!memory.is_reading(), "an image of a model in integers runs only in firmware");
-    match &program.nodes[id].op {
-        op if let Some(cell) = op.cell() => {
-            let mut buffer = vec![0; cell.words()?];
-            drop(cell.kernel(&mut buffer)?);
-            int8_cell(&mut buffer, cell, &mut { Bounds::UNIT }, memory);
-        }
-        Op::Conv8(conv) => {
-            let (core, shape, mut words) = (memory.core, conv.shape, vec![0; conv.packed.len()]);
-            match conv.is_depthwise() {
-                true => DepthwiseView::pack_for(
-                    core,
-                    shape.groups,
-                    shape.kernel,
-                    conv.integers(),
-                    &mut words,
-                ),
-                false => ConvView::pack_for(core, shape, conv.integers(), conv.bits, &mut words),
-            }?;
-            memory.numbers(&mut words);
-        }
-        Op::Blend(blend) => memory.numbers(&mut blend.terms.concat()),
-        Op::Table(table) => memory.numbers(&mut { *table.entries }),
+        Op::Table(table) => memory.numbers(&mut Arc::make_mut(&mut table.entries)[..]),
         op => bail!("its layer {} cannot be held in an image", op.label()),
     }
     Ok(())
@@ -167,27 +141,36 @@ fn bands(bands: &mut Bands, memory: &mut Memory) {
     });
 }
 
-/// An `int8::Dense`, from the buffer of its view.
-pub fn int8_dense(
-    mut buffer: &mut [i32],
-    [inputs, outputs]: [usize; 2],
-    output: &mut Bounds,
-    memory: &mut Memory,
-) {
-    int8_panels(&mut buffer, &[outputs], inputs, false, memory);
-    memory.numbers(buffer);
-    memory.range(output);
+/// The library lays this layer out itself.
+fn int8_conv(conv: &mut Conv8, memory: &mut Memory) -> Result<()> {
+    let (core, shape, mut words) = (memory.core, conv.shape, vec![0; conv.packed.len()]);
+    let (integers, is_depthwise) = (conv.integers(), conv.is_depthwise());
+    match is_depthwise {
+        true => DepthwiseView::pack_for(core, shape.groups, shape.kernel, integers, &mut words),
+        false => ConvView::pack_for(core, shape, integers, conv.bits, &mut words),
+    }?;
+    memory.numbers(&mut words);
+    Ok(layout::portable_conv(core, shape, is_depthwise, &mut words, Arc::make_mut(&mut conv.packed))?)
 }
 
-/// An `int8::Recurrent`, from the buffer of its view.
-fn int8_cell(mut buffer: &mut [i32], cell: &Cell, output: &mut Bounds, memory: &mut Memory) {
-    let (hidden, rows) = (cell.hidden, cell.kind.gates() * cell.hidden);
+/// An `int8::Dense` to the range from -1 to 1, from the buffer of its view.
+pub fn int8_dense(mut buffer: &mut [i32], [inputs, outputs]: [usize; 2], memory: &mut Memory) {
+    int8_panels(&mut buffer, &[outputs], inputs, false, memory);
+    memory.numbers(buffer);
+    memory.range(&mut { Bounds::UNIT });
+}
+
+fn int8_cell(cell: &mut Cell, memory: &mut Memory) -> Result<()> {
+    let (hidden, rows, mut buffer) = (cell.hidden, cell.kind.gates() * cell.hidden, cell.buffer()?);
     // A GRU's candidate has a recurrent matrix of its own.
     let recurrent = if cell.kind == CellKind::Gru { &[2 * hidden, hidden][..] } else { &[rows] };
-    int8_panels(&mut buffer, &[rows], cell.inputs, false, memory);
-    int8_panels(&mut buffer, recurrent, hidden, cell.kind == CellKind::Lstm, memory);
-    memory.numbers(buffer);
-    memory.range(output);
+    let rest = &mut &mut buffer[..];
+    int8_panels(rest, &[rows], cell.inputs, false, memory);
+    int8_panels(rest, recurrent, hidden, cell.kind == CellKind::Lstm, memory);
+    memory.numbers(rest);
+    memory.range(&mut { Bounds::UNIT });
+    cell.stored = Some(buffer.into());
+    Ok(())
 }
 
 /// Matrices of these `heights` and their scales, from the front of a view's buffer. That has the

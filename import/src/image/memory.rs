@@ -48,10 +48,6 @@ impl Memory {
         Self { bytes: bytes.into(), is_reading: true, ..Self::writing(core) }
     }
 
-    pub fn is_reading(&self) -> bool {
-        self.is_reading
-    }
-
     /// The whole struct. Its padding is zeros.
     pub fn finish(mut self) -> Vec<u8> {
         self.align(self.alignment);

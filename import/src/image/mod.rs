@@ -88,20 +88,23 @@ impl Contents {
     }
 
     fn transfer(&self, model: &mut Model, memory: &mut Memory) -> Result<()> {
+        let mut held = Vec::new();
         for part in self.parts.iter().cloned() {
             match part {
-                Part::Layer(nodes) => {
-                    let program = &mut model.compiled.program;
-                    let mut op = program.nodes[nodes[0]].op.clone();
-                    layers::transfer(program, nodes[0], &mut op, memory)?;
-                    nodes.into_iter().for_each(|id| program.nodes[id].op = op.clone());
+                Part::Layer(ids) => {
+                    let nodes = &mut model.compiled.program.nodes;
+                    layers::transfer(&mut nodes[ids[0]], memory)?;
+                    ids[1..].iter().for_each(|&id| nodes[id].op = nodes[ids[0]].op.clone());
                 }
                 Part::Numbers(mut numbers, origin) => {
                     numbers.transfer(memory);
-                    numbers.restore(origin, model);
+                    held.push((numbers, origin));
                 }
             }
         }
+        // The program has its first state as real values, so that needs the new ranges.
+        held.sort_by_key(|(_, origin)| matches!(origin, Origin::Initial { .. }));
+        held.into_iter().for_each(|(numbers, origin)| numbers.restore(origin, model));
         Ok(())
     }
 }

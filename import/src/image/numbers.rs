@@ -6,7 +6,8 @@ use super::Memory;
 use crate::Model;
 use crate::emit::tree::{float, list, range};
 use crate::emit::weights::Weights;
-use crate::ops::Field;
+use crate::ops::{Field, Op};
+use crate::passes::precision::Fine;
 use crate::program::{Action, Bounds, Format, Function, Lane};
 
 /// A field that is an array.
@@ -26,11 +27,15 @@ pub enum Origin {
     Constant(Stage, usize),
     /// The instruction at this position.
     Fill(Stage, usize),
-    /// Part of a slot's initial values.
-    Initial {
-        slot: usize,
-        start: usize,
-    },
+    /// The initial values of a slot from `start` to `end`, through which they repeat.
+    Initial { slot: usize, start: usize, end: usize },
+    /// The ranges of the node that converts.
+    Convert(usize),
+    InputRanges,
+    /// The range that the integers of this output share.
+    OutputRange(usize),
+    /// The ranges of the outputs' own, from this value on.
+    FineRanges(usize),
     /// The mean of the audio features, or their scale.
     Standard(usize),
     /// Only the generated code uses them.
@@ -41,6 +46,8 @@ pub enum Origin {
 pub enum Stage {
     Step,
     Output,
+    /// The output of a model in integers, with a range for each value.
+    Fine,
 }
 
 impl Stage {
@@ -48,9 +55,16 @@ impl Stage {
         match self {
             Self::Step => &mut model.compiled.step,
             Self::Output => &mut model.compiled.output,
+            Self::Fine => &mut fine(model).output,
         }
     }
 }
+
+fn fine(model: &mut Model) -> &mut Fine {
+    model.int8.as_mut().and_then(|int8| int8.fine.as_mut()).expect(HAS_IT)
+}
+
+const HAS_IT: &str = "the numbers came from there";
 
 impl Numbers {
     /// `values` as they are held in `format`. Sums and counts are the same in every model.
@@ -62,6 +76,15 @@ impl Numbers {
             Format::I32 => Self::I32(values.map(|it| integer(it) as i32).collect()),
             Format::I64 => return None,
         })
+    }
+
+    /// A function's constant, whose values are integers already if `format` is one of those.
+    pub fn constant(values: &[f32], format: Format) -> Option<Self> {
+        match format {
+            Format::F32 => Some(Self::F32(values.into())),
+            Format::I16(_) => Some(Self::I16(values.iter().map(|&value| value as i16).collect())),
+            Format::I32 | Format::I64 => None,
+        }
     }
 
     pub fn field(&self, weights: &mut Weights) -> Field {
@@ -101,19 +124,47 @@ impl Numbers {
 
     /// Puts them in `model`, in the place of those at `origin`.
     pub fn restore(self, origin: Origin, model: &mut Model) {
-        let Self::F32(values) = self else { return };
+        let (values, ranges): (Vec<f64>, _) = match self {
+            Self::F32(all) => (all.into_iter().map(f64::from).collect(), Vec::new()),
+            Self::I16(all) => (all.into_iter().map(f64::from).collect(), Vec::new()),
+            Self::I32(all) => (all.into_iter().map(f64::from).collect(), Vec::new()),
+            Self::Ranges(all) => (Vec::new(), all),
+            Self::Rescales(_) => return,
+        };
+        let floats: Vec<f32> = values.iter().map(|&value| value as f32).collect();
+        let formats = ranges.iter().copied().map(Format::I16);
+        let program = &mut model.compiled.program;
         match origin {
-            Origin::Constant(stage, number) => stage.of(model).constants[number] = values,
-            Origin::Fill(stage, at) => {
-                stage.of(model).instructions[at].action = Action::Fill(values[0])
+            Origin::Constant(stage, number) => stage.of(model).constants[number] = floats,
+            Origin::Fill(stage, at) => stage.of(model).instructions[at].action = Action::Fill(floats[0]),
+            Origin::Initial { slot, start, end } => {
+                let formats: Vec<Format> = program.initial(slot).map(|(_, format)| format).collect();
+                for (at, &value) in (start..end).zip(values.iter().cycle()) {
+                    program.slots[slot].initial[at] = Lane::from(match formats[at] {
+                        Format::F32 => value as f32,
+                        format => format.dequantize(value as i64),
+                    });
+                }
             }
-            Origin::Initial { slot, start } => {
-                let initial = &mut model.compiled.program.slots[slot].initial[start..];
-                initial.iter_mut().zip(values).for_each(|(lane, value)| *lane = Lane::from(value));
+            Origin::Convert(id) => {
+                let Op::Convert(convert) = &mut program.nodes[id].op else { unreachable!("{HAS_IT}") };
+                convert.formats = formats.collect();
             }
+            Origin::InputRanges => {
+                if model.int8.is_some() {
+                    program.nodes[0].formats = formats.collect();
+                }
+                model.summary.as_mut().expect(HAS_IT).inputs = ranges;
+            }
+            Origin::OutputRange(port) => {
+                for (lane, format) in program.outputs[port].lanes.iter().zip(formats.cycle()) {
+                    lane.node().inspect(|&id| program.nodes[id].formats[lane.index()] = format);
+                }
+            }
+            Origin::FineRanges(start) => fine(model).ranges[start..][..ranges.len()].copy_from_slice(&ranges),
             Origin::Standard(which) => {
                 let standard = model.audio.as_mut().and_then(|audio| audio.standard.as_mut());
-                standard.expect("they came from there")[which] = values;
+                standard.expect(HAS_IT)[which] = floats;
             }
             Origin::Derived => {}
         }

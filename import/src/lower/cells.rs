@@ -150,6 +150,7 @@ impl Found {
             r: r.into(),
             b: (is_biased || b.iter().any(|&value| value != 0.0)).then(|| b.into()),
             spelled: true,
+            stored: None,
             peepholes: None,
             activations: self.activations.clone(),
             clip: None,

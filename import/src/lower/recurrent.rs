@@ -190,6 +190,7 @@ fn cell(call: &Call, inputs: usize, way: usize, ways: usize) -> Result<Cell> {
         r: checked(call.input(2)?, "R", &[ways, rows, hidden])?,
         b: optional(3, "B", 2 * rows)?,
         spelled: false,
+        stored: None,
         peepholes: optional(7, "P", 3 * hidden)?.filter(|p| p.iter().any(|&value| value != 0.0)),
         activations: activations(node, kind, ways)?[way * count..][..count].to_vec(),
         clip,

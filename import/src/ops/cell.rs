@@ -3,6 +3,8 @@
 //! The operands are the inputs and the states, and the result is the new states. A state is `h`,
 //! and then an LSTM's `c`.
 
+use std::sync::Arc;
+
 use elman::activation::Activation;
 use elman::cell::{Clip, Custom};
 use elman::{GruView, LstmView, RnnView};
@@ -30,6 +32,8 @@ pub struct Cell {
     pub reset_before: bool,
     /// An LSTM whose forget gate is one minus its input gate.
     pub input_forget: bool,
+    /// The buffer of its form in integers, if an image has replaced what its weights give.
+    pub stored: Option<Arc<[i32]>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

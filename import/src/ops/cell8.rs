@@ -30,19 +30,42 @@ impl Cell {
         };
         Field { kind: format!("int8::{kind}"), value }
     }
+
+    /// The buffer of the library's view of it in integers.
+    pub fn buffer(&self) -> Result<Vec<i32>> {
+        if let Some(stored) = &self.stored {
+            return Ok(stored.to_vec());
+        }
+        let (ranges, mut buffer) = (vec![Range::UNIT; self.inputs], vec![0; self.words()?]);
+        macro_rules! float {
+            ($view:ident) => {
+                $view::from_onnx(self.inputs, self.hidden, &self.w, &self.r, self.b.as_deref())?
+            };
+        }
+        match self.kind {
+            CellKind::Rnn if self.is_relu() => {
+                let float = float!(RnnView).with(Relu);
+                _ = int8::RnnView::quantize_relu(&float, &ranges, Range::UNIT, &mut buffer)?;
+            }
+            CellKind::Rnn => _ = int8::RnnView::quantize(&float!(RnnView), &ranges, &mut buffer)?,
+            CellKind::Gru if self.reset_before => {
+                let float = float!(GruView).with(ResetBefore);
+                _ = int8::GruView::quantize(&float, &ranges, &mut buffer)?;
+            }
+            CellKind::Gru => _ = int8::GruView::quantize(&float!(GruView), &ranges, &mut buffer)?,
+            CellKind::Lstm => _ = int8::LstmView::quantize(&float!(LstmView), &ranges, &mut buffer)?,
+        }
+        Ok(buffer)
+    }
 }
 
 impl Integer for Cell {
     fn kernel<'a>(&self, buffer: &'a mut [i32]) -> Result<Kernel<'a>> {
-        let (ranges, hidden) = (vec![Range::UNIT; self.inputs], self.hidden);
-        macro_rules! float {
-            ($view:ident) => {
-                $view::from_onnx(self.inputs, hidden, &self.w, &self.r, self.b.as_deref())?
-            };
-        }
+        buffer.copy_from_slice(&self.buffer()?);
+        let hidden = self.hidden;
         macro_rules! kernel {
-            ($view:expr) => {{
-                let view = $view?;
+            ($view:ty) => {{
+                let view = <$view>::from_buffer(self.inputs, hidden, buffer)?;
                 Box::new(move |x, y| {
                     let step = |x: &[i16], state: &mut [i16]| {
                         view.step(x, state, &mut vec![0; view.scratch_len()])
@@ -52,20 +75,11 @@ impl Integer for Cell {
             }};
         }
         Ok(match self.kind {
-            CellKind::Rnn if self.is_relu() => {
-                let float = float!(RnnView).with(Relu);
-                kernel!(int8::RnnView::quantize_relu(&float, &ranges, Range::UNIT, buffer))
-            }
-            CellKind::Rnn => kernel!(int8::RnnView::quantize(&float!(RnnView), &ranges, buffer)),
-            CellKind::Gru if self.reset_before => {
-                kernel!(int8::GruView::quantize(
-                    &float!(GruView).with(ResetBefore),
-                    &ranges,
-                    buffer
-                ))
-            }
-            CellKind::Gru => kernel!(int8::GruView::quantize(&float!(GruView), &ranges, buffer)),
-            CellKind::Lstm => kernel!(int8::LstmView::quantize(&float!(LstmView), &ranges, buffer)),
+            CellKind::Rnn if self.is_relu() => kernel!(int8::RnnView<Relu>),
+            CellKind::Rnn => kernel!(int8::RnnView),
+            CellKind::Gru if self.reset_before => kernel!(int8::GruView<ResetBefore>),
+            CellKind::Gru => kernel!(int8::GruView),
+            CellKind::Lstm => kernel!(int8::LstmView),
         })
     }
 

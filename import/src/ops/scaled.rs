@@ -12,7 +12,6 @@ use super::prelude::*;
 use super::{Field, Floats, Layer, rows};
 use crate::emit::weights::Weights;
 use crate::image::{Memory, int8_dense};
-use crate::program::Bounds;
 
 #[derive(Clone)]
 pub struct Scaled {
@@ -79,7 +78,7 @@ impl Scaled {
     pub fn transfer(&mut self, memory: &mut Memory) -> Result<()> {
         let (mut buffer, sizes) = (self.product.borrow_owner().clone(), self.sizes());
         memory.shared(&mut self.gains);
-        int8_dense(&mut buffer, sizes, &mut { Bounds::UNIT }, memory);
+        int8_dense(&mut buffer, sizes, memory);
         memory.shared(&mut self.rows);
         self.product = Self::product(buffer, sizes)?;
         Ok(())

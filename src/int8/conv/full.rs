@@ -274,7 +274,7 @@ impl fmt::Debug for ConvView<'_> {
 }
 
 /// The output channels, and the weights of each.
-fn matrix_of(shape: Shape) -> Result<[usize; 2], Error> {
+pub(super) fn matrix_of(shape: Shape) -> Result<[usize; 2], Error> {
     let Shape { inputs, outputs, kernel: [height, width], groups } = shape;
     let columns = height.checked_mul(width).and_then(|taps| taps.checked_mul(inputs));
     match (groups.checked_mul(outputs), columns) {

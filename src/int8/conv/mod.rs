@@ -4,6 +4,7 @@ mod depthwise;
 mod full;
 mod pack;
 mod pool;
+pub(crate) mod unpack;
 
 pub use depthwise::{Depthwise, DepthwiseView};
 pub use full::{Conv, ConvView};
