@@ -20,7 +20,8 @@ const CORES: [Core; 5] = [Core::M0, Core::M4, Core::M55, Core::Host, Core::Porta
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Form {
-    F32,
+    /// With no flag.
+    AsStored,
     /// `--int8` alone.
     Weights,
     /// `--int8 --calibrate`.
@@ -28,15 +29,19 @@ enum Form {
 }
 
 /// Between them these have each kind of field.
-const FILES: [(&str, Form); 3] =
-    [("floats", Form::F32), ("floats", Form::Calibrated), ("integers", Form::Calibrated)];
+const FILES: [(&str, Form); 4] = [
+    ("floats.onnx", Form::AsStored),
+    ("floats.onnx", Form::Calibrated),
+    ("integers.onnx", Form::Calibrated),
+    ("residual.tflite", Form::AsStored),
+];
 
 const SAMPLES: [(&str, Form); 10] = [
-    ("exports/keras3_layer_norm", Form::F32),
-    ("exports/legacy_two_inputs", Form::F32),
-    ("operators/cell_activations", Form::F32),
-    ("convolutions/legacy_dual_path", Form::F32),
-    ("architectures/legacy_keywords_ds_cnn", Form::F32),
+    ("exports/keras3_layer_norm", Form::AsStored),
+    ("exports/legacy_two_inputs", Form::AsStored),
+    ("operators/cell_activations", Form::AsStored),
+    ("convolutions/legacy_dual_path", Form::AsStored),
+    ("architectures/legacy_keywords_ds_cnn", Form::AsStored),
     ("models/legacy_gru2_denoiser", Form::Weights),
     ("models/legacy_watch_gru", Form::Calibrated),
     ("models/legacy_lstm2_state", Form::Calibrated),
@@ -82,7 +87,7 @@ impl Pair {
             let rows: Vec<Vec<f32>> = steps.iter().map(scaled).collect();
             let recordings = if form == Form::Calibrated { &[rows][..] } else { &[] };
             match form {
-                Form::F32 => model,
+                Form::AsStored => model,
                 _ => model.quantize_with(recordings, &Default::default()).unwrap(),
             }
         };
@@ -104,14 +109,14 @@ impl Pair {
         let models = both(name);
         let steps =
             noise(24 * width(&models[0])).chunks(width(&models[0])).map(Vec::from).collect();
-        Self::new(name, models, steps, form)
+        Self::new(&name.replace('.', "_"), models, steps, form)
     }
 }
 
 /// A model of `tests/images`, with each set of weights.
 fn both(name: &str) -> [Model; 2] {
-    let open = |end| Options::new().updatable(true).open(format!("tests/images/{name}{end}.onnx"));
-    ["", "_retrained"].map(|end| open(end).unwrap())
+    let open = |name: String| Options::new().updatable(true).open(format!("tests/images/{name}"));
+    [name.into(), name.replace('.', "_retrained.")].map(|name| open(name).unwrap())
 }
 
 fn noise(len: usize) -> Vec<f32> {
@@ -140,8 +145,8 @@ static LISTENERS: LazyLock<[[Model; 2]; 2]> = LazyLock::new(|| {
         let rows = model.audio_features().unwrap().push(&noise(SOUND));
         model.quantize(&rows, None).unwrap()
     };
-    let [shipped, retrained] = both("integers");
-    let cells = Pair::of_sample("models/legacy_lstm2_state", Form::F32);
+    let [shipped, retrained] = both("integers.onnx");
+    let cells = Pair::of_sample("models/legacy_lstm2_state", Form::AsStored);
     [
         [(shipped, 30), (retrained, 50)].map(float),
         [(cells.shipped, 200), (cells.retrained, 300)].map(integer),
@@ -172,6 +177,24 @@ fn a_retrained_model_has_the_same_id_and_other_answers() {
     faults.assert_none();
 }
 
+/// Their inputs are centred on zero in the first recordings, and a PReLU's slopes start out equal.
+#[test]
+fn ranges_that_match_by_chance_do_not_change_the_id() {
+    for folder in [
+        "models/legacy_lstm_amp_skip",
+        "convolutions/legacy_strided_waveform",
+        "architectures/dynamo_keywords_bc_resnet",
+    ] {
+        let Pair { shipped, retrained, steps, .. } = Pair::of_sample(folder, Form::AsStored);
+        let mirrored =
+            steps.iter().flat_map(|step| [step.clone(), step.iter().map(|x| -x).collect()]);
+        let Pair { shipped, retrained, .. } =
+            Pair::new("", [shipped, retrained], mirrored.collect(), Form::Calibrated);
+        assert!(shipped.to_string().contains("none in `step_integer`"), "{folder}");
+        assert_eq!(shipped.image_id(), retrained.image_id(), "{folder}");
+    }
+}
+
 /// Its first step adds zeros, which are no weights.
 #[test]
 fn an_unrolled_cell_is_found_in_an_updatable_model_too() {
@@ -183,9 +206,7 @@ fn an_unrolled_cell_is_found_in_an_updatable_model_too() {
 #[test]
 fn any_cores_image_gives_the_retrained_models_bits_on_this_computer() {
     let mut faults = Faults::default();
-    for Pair { name, shipped, retrained, steps } in
-        PAIRS.iter()
-    {
+    for Pair { name, shipped, retrained, steps } in PAIRS.iter() {
         let want = stream(retrained, steps).unwrap();
         for core in CORES {
             let updated = shipped.clone().with_image(&retrained.pack(core).unwrap());
@@ -287,7 +308,7 @@ fn an_image_brings_the_front_ends_mean_and_scale() {
 fn c_downloads_an_image_through_power_cuts_and_runs_it() {
     let pair = |name: &str| PAIRS.iter().find(|pair| pair.name == name).unwrap();
     let Pair { shipped, retrained, steps, .. } = pair("legacy_watch_gru_calibrated");
-    let (other, learner) = (pair("legacy_two_inputs_f32"), Model::open(WATCH_MODEL).unwrap());
+    let (other, learner) = (pair("legacy_two_inputs_asstored"), Model::open(WATCH_MODEL).unwrap());
     let learner = learner.trainable(Some(1), None).unwrap();
     let mut library = Library::new("c_updates");
     // The others show that each kind of interface compiles, and that they can share a library.

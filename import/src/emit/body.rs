@@ -154,9 +154,11 @@ impl Module<'_> {
             Home::Frame { slot, ago } => {
                 Array::frame(self.slot(slot, scope), ago, program.slots[slot].next.len())
             }
-            Home::Constant(number) => self.held_constant(function, number, scope).unwrap_or_else(|| {
-                self.constant(&function.constants[number], function.format(view.home, program))
-            }),
+            Home::Constant(number) => {
+                self.held_constant(function, number, scope).unwrap_or_else(|| {
+                    self.constant(&function.constants[number], function.format(view.home, program))
+                })
+            }
             Home::Scratch(number) if scope.borrows => {
                 Array::reference(&buffer(number), function.buffers[number].len)
             }
@@ -169,7 +171,9 @@ impl Module<'_> {
     /// A constant array: written out if it is short, and otherwise a static.
     fn constant(&mut self, values: &[f32], format: Format) -> Array {
         let text = match Weights::literal(values) {
-            _ if format != Format::F32 => list(values.iter().map(|&value| (value as i64).to_string())),
+            _ if format != Format::F32 => {
+                list(values.iter().map(|&value| (value as i64).to_string()))
+            }
             Some(literal) => literal,
             None => {
                 let known = self.constants.iter().position(|known| known == values);
@@ -209,7 +213,8 @@ impl Module<'_> {
                 }
             }
             Action::Fill(value) => {
-                let literal = if element == "f32" { float(value) } else { (value as i64).to_string() };
+                let literal =
+                    if element == "f32" { float(value) } else { (value as i64).to_string() };
                 let held = self.held_fill(value, instruction, function, scope);
                 y.assign(format!("[{}; {}]", held.unwrap_or(literal), y.len))
             }

@@ -119,8 +119,12 @@ impl Module<'_> {
                 None => format!("[{}]", self.range_name(&shared[port])),
                 Some(fine) => {
                     let (own, name) = (&fine.ranges[values(port)], format!("output{port}_ranges"));
-                    let held =
-                        self.hold("self", &name, Numbers::Ranges(own.into()), Origin::FineRanges(values(port).start));
+                    let held = self.hold(
+                        "self",
+                        &name,
+                        Numbers::Ranges(own.into()),
+                        Origin::FineRanges(values(port).start),
+                    );
                     held.unwrap_or_else(|| format!("const {{ {} }}", ranges(own)))
                 }
             };

@@ -48,14 +48,22 @@ impl Module<'_> {
     /// Which of the model's functions this is, and its name in those of fields.
     fn stage(&self, function: &Function) -> Option<(Stage, String)> {
         let compiled = &self.model.compiled;
-        let fine = self.model.int8.iter().flat_map(|int8| &int8.fine).map(|it| (&it.output, Stage::Fine));
-        let mut stages = [(&compiled.step, Stage::Step), (&compiled.output, Stage::Output)].into_iter().chain(fine);
+        let fine =
+            self.model.int8.iter().flat_map(|int8| &int8.fine).map(|it| (&it.output, Stage::Fine));
+        let mut stages = [(&compiled.step, Stage::Step), (&compiled.output, Stage::Output)]
+            .into_iter()
+            .chain(fine);
         let (_, stage) = stages.find(|it| self.model.updatable && ptr::eq(it.0, function))?;
         Some((stage, format!("{stage:?}").to_lowercase()))
     }
 
     /// The field for one of a function's constants, unless that is a count of steps.
-    pub(super) fn held_constant(&mut self, function: &Function, number: usize, scope: &Scope) -> Option<Array> {
+    pub(super) fn held_constant(
+        &mut self,
+        function: &Function,
+        number: usize,
+        scope: &Scope,
+    ) -> Option<Array> {
         let ((stage, prefix), home) = (self.stage(function)?, Home::Constant(number));
         let is_count = |it: &Instruction| {
             let is_mean = matches!(it.action, Action::Apply { node, .. } if matches!(self.program.nodes[node].op, Op::Mean(_)));
@@ -72,17 +80,29 @@ impl Module<'_> {
     }
 
     /// The field for the value that `instruction` fills an array with. Zeros in floats are padding.
-    pub(super) fn held_fill(&mut self, value: f32, instruction: &Instruction, function: &Function, scope: &Scope) -> Option<String> {
+    pub(super) fn held_fill(
+        &mut self,
+        value: f32,
+        instruction: &Instruction,
+        function: &Function,
+        scope: &Scope,
+    ) -> Option<String> {
         let (stage, prefix) = self.stage(function)?;
         let format = function.format(instruction.output.home, self.program);
-        let numbers = Numbers::constant(&[value], format).filter(|_| (value, format) != (0.0, Format::F32))?;
+        let numbers = Numbers::constant(&[value], format)
+            .filter(|_| (value, format) != (0.0, Format::F32))?;
         let at = function.instructions.iter().position(|it| ptr::eq(it, instruction))?;
         let name = format!("{prefix}_fill{}", at + 1);
         Some(self.hold(scope.model, &name, numbers, Origin::Fill(stage, at))? + "[0]")
     }
 
     /// The field for a part of a slot's initial values, unless they are zeros in every model.
-    pub(super) fn held_initial(&mut self, values: &[(f32, Format)], slot: usize, part: usize) -> Option<String> {
+    pub(super) fn held_initial(
+        &mut self,
+        values: &[(f32, Format)],
+        slot: usize,
+        part: usize,
+    ) -> Option<String> {
         if values.iter().all(|&(value, format)| value == 0.0 && format.stored(0.0) == 0.0) {
             return None;
         }
@@ -94,17 +114,27 @@ impl Module<'_> {
         };
         let name = format!("{}_initial{}", self.names.slots[slot], part + 1);
         let numbers = Numbers::quantized(values.iter().copied(), values[0].1)?;
-        self.hold("model", &name, numbers, Origin::Initial { slot, start: part * len, end: (part + 1) * len })
+        self.hold(
+            "model",
+            &name,
+            numbers,
+            Origin::Initial { slot, start: part * len, end: (part + 1) * len },
+        )
     }
 
     /// The field for the ranges of node `id`, if it converts integers of 16 bits.
     pub(super) fn held_ranges(&mut self, id: usize, scope: &Scope) -> Option<String> {
         let Op::Convert(convert) = &scope.program.nodes[id].op else { return None };
         let Format::I16(_) = convert.formats[0] else { return None };
-        let ranges = Numbers::Ranges(convert.formats.iter().map(|format| format.bounds()).collect());
+        let ranges =
+            Numbers::Ranges(convert.formats.iter().map(|format| format.bounds()).collect());
         let number = self.held.iter().filter(|it| it.0.starts_with("ranges")).count() + 1;
         // `State`'s accessors have programs of their own.
-        let origin = if ptr::eq(scope.program, self.program) { Origin::Convert(id) } else { Origin::Derived };
+        let origin = if ptr::eq(scope.program, self.program) {
+            Origin::Convert(id)
+        } else {
+            Origin::Derived
+        };
         self.hold(scope.model, &format!("ranges{number}"), ranges, origin)
     }
 
@@ -132,8 +162,13 @@ impl Module<'_> {
             [code!("&self.input_ranges")],
         )];
         for (number, (port, name)) in program.outputs.iter().zip(outputs).enumerate() {
-let name = name.to_lowercase();
-            self.hold("self", &name, Numbers::Ranges(vec![program.format(port.lanes[0]).bounds()]), Origin::OutputRange(number));
+            let name = name.to_lowercase();
+            self.hold(
+                "self",
+                &name,
+                Numbers::Ranges(vec![program.format(port.lanes[0]).bounds()]),
+                Origin::OutputRange(number),
+            );
             methods.push(function(
                 &format!(
                     "What the integers of `output_integer` stand for, in {}.",

@@ -18,10 +18,12 @@ use crate::program::{Bounds, Node};
 pub fn transfer(node: &mut Node, memory: &mut Memory) -> Result<()> {
     let is_integer = node.is_integer();
     match &mut node.op {
-        Op::Cell(cell) | Op::Clipped(Clipped { cell, .. }) | Op::Scan(Scan { cell, .. }) => match is_integer {
-            true => int8_cell(cell, memory)?,
-            false => self::cell(cell, memory),
-        },
+        Op::Cell(cell) | Op::Clipped(Clipped { cell, .. }) | Op::Scan(Scan { cell, .. }) => {
+            match is_integer {
+                true => int8_cell(cell, memory)?,
+                false => self::cell(cell, memory),
+            }
+        }
         Op::Bands(bands) => self::bands(bands, memory),
         Op::Blend(blend) => memory.numbers(Arc::make_mut(&mut blend.terms).as_flattened_mut()),
         Op::Conv(conv) => self::conv(conv, memory),
@@ -150,7 +152,13 @@ fn int8_conv(conv: &mut Conv8, memory: &mut Memory) -> Result<()> {
         false => ConvView::pack_for(core, shape, integers, conv.bits, &mut words),
     }?;
     memory.numbers(&mut words);
-    Ok(layout::portable_conv(core, shape, is_depthwise, &mut words, Arc::make_mut(&mut conv.packed))?)
+    Ok(layout::portable_conv(
+        core,
+        shape,
+        is_depthwise,
+        &mut words,
+        Arc::make_mut(&mut conv.packed),
+    )?)
 }
 
 /// An `int8::Dense` to the range from -1 to 1, from the buffer of its view.

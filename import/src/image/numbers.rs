@@ -28,7 +28,11 @@ pub enum Origin {
     /// The instruction at this position.
     Fill(Stage, usize),
     /// The initial values of a slot from `start` to `end`, through which they repeat.
-    Initial { slot: usize, start: usize, end: usize },
+    Initial {
+        slot: usize,
+        start: usize,
+        end: usize,
+    },
     /// The ranges of the node that converts.
     Convert(usize),
     InputRanges,
@@ -136,9 +140,12 @@ impl Numbers {
         let program = &mut model.compiled.program;
         match origin {
             Origin::Constant(stage, number) => stage.of(model).constants[number] = floats,
-            Origin::Fill(stage, at) => stage.of(model).instructions[at].action = Action::Fill(floats[0]),
+            Origin::Fill(stage, at) => {
+                stage.of(model).instructions[at].action = Action::Fill(floats[0])
+            }
             Origin::Initial { slot, start, end } => {
-                let formats: Vec<Format> = program.initial(slot).map(|(_, format)| format).collect();
+                let formats: Vec<Format> =
+                    program.initial(slot).map(|(_, format)| format).collect();
                 for (at, &value) in (start..end).zip(values.iter().cycle()) {
                     program.slots[slot].initial[at] = Lane::from(match formats[at] {
                         Format::F32 => value as f32,
@@ -147,7 +154,9 @@ impl Numbers {
                 }
             }
             Origin::Convert(id) => {
-                let Op::Convert(convert) = &mut program.nodes[id].op else { unreachable!("{HAS_IT}") };
+                let Op::Convert(convert) = &mut program.nodes[id].op else {
+                    unreachable!("{HAS_IT}")
+                };
                 convert.formats = formats.collect();
             }
             Origin::InputRanges => {
@@ -161,7 +170,9 @@ impl Numbers {
                     lane.node().inspect(|&id| program.nodes[id].formats[lane.index()] = format);
                 }
             }
-            Origin::FineRanges(start) => fine(model).ranges[start..][..ranges.len()].copy_from_slice(&ranges),
+            Origin::FineRanges(start) => {
+                fine(model).ranges[start..][..ranges.len()].copy_from_slice(&ranges)
+            }
             Origin::Standard(which) => {
                 let standard = model.audio.as_mut().and_then(|audio| audio.standard.as_mut());
                 standard.expect(HAS_IT)[which] = floats;

@@ -32,10 +32,9 @@ impl Blend {
     /// large saturates, as nearly every result then does.
     pub fn new(kind: BlendKind, factors: impl Iterator<Item = [f64; 4]>) -> Self {
         let fixed = |factor: f64, bits: u32| (factor * f64::from(bits).exp2()).round() as i32;
-        let terms: Vec<Terms> = factors
-            .map(|factors| std::array::from_fn(|n| fixed(factors[n], TERM_BITS[n])))
-            .collect();
-        Self { kind, terms: terms[..period(&terms)].into() }
+        let factors: Vec<[f64; 4]> = factors.collect();
+        let terms = |factors: &[f64; 4]| std::array::from_fn(|n| fixed(factors[n], TERM_BITS[n]));
+        Self { kind, terms: factors[..period(&factors)].iter().map(terms).collect() }
     }
 }
 

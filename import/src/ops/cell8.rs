@@ -53,7 +53,9 @@ impl Cell {
                 _ = int8::GruView::quantize(&float, &ranges, &mut buffer)?;
             }
             CellKind::Gru => _ = int8::GruView::quantize(&float!(GruView), &ranges, &mut buffer)?,
-            CellKind::Lstm => _ = int8::LstmView::quantize(&float!(LstmView), &ranges, &mut buffer)?,
+            CellKind::Lstm => {
+                _ = int8::LstmView::quantize(&float!(LstmView), &ranges, &mut buffer)?
+            }
         }
         Ok(buffer)
     }

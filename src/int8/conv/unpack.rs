@@ -23,8 +23,10 @@ pub fn portable_conv(
     to: &mut [i32],
 ) -> Result<(), Error> {
     let (order, [channels, columns]) = (pack::order_of(core), matrix_of(shape)?);
-    let short = Error::Scratch { needed: pack::words(channels, columns)?, found: from.len().min(to.len()) };
-    let (from, to) = Parts::new(from, channels, columns).zip(Parts::new(to, channels, columns)).ok_or(short)?;
+    let short =
+        Error::Scratch { needed: pack::words(channels, columns)?, found: from.len().min(to.len()) };
+    let (from, to) =
+        Parts::new(from, channels, columns).zip(Parts::new(to, channels, columns)).ok_or(short)?;
     let group = if is_depthwise { channels } else { shape.outputs };
     let group = NonZeroUsize::new(group).ok_or(Error::ZeroSize)?;
     *to.header = *from.header;
@@ -44,10 +46,14 @@ pub fn portable_conv(
 
         // A depthwise layer's weights are in one order everywhere.
         let order = if is_depthwise { Order::Portable } else { order };
-        let line = order.line(Shape { rows: group.get(), columns, coarse: from.header.coarse != 0 }, row);
+        let line =
+            order.line(Shape { rows: group.get(), columns, coarse: from.header.coarse != 0 }, row);
         let weights = to.weights.iter_mut().skip(channel * columns).take(columns);
         for (column, weight) in weights.enumerate() {
-            *weight = from.weights.get(top * columns + place(&line, column)).map_or(0, |it| it ^ line.flip);
+            *weight = from
+                .weights
+                .get(top * columns + place(&line, column))
+                .map_or(0, |it| it ^ line.flip);
         }
     }
     Ok(())
@@ -56,6 +62,10 @@ pub fn portable_conv(
 fn place(line: &Line, column: usize) -> usize {
     match column.checked_sub(line.whole) {
         Some(past) => line.tail + past,
-        None => line.start + (column >> line.log) * line.jump + (column & ((1 << line.log) - 1)) * line.step,
+        None => {
+            line.start
+                + (column >> line.log) * line.jump
+                + (column & ((1 << line.log) - 1)) * line.step
+        }
     }
 }

@@ -21,6 +21,7 @@ mod rewrite;
 mod rounding;
 mod score;
 pub mod screening;
+mod steady;
 mod terms;
 
 pub use choice::quantize;

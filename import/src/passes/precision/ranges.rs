@@ -9,6 +9,7 @@ use super::calibration::Calibration;
 use super::interval::{Interval, Intervals};
 use super::products::convolution;
 use super::proof;
+use super::steady::MOST_CLAMP;
 use super::terms::Terms;
 use crate::error::Result;
 use crate::ops::{Conv, Map, Op};
@@ -30,6 +31,9 @@ pub struct Ranges<'a> {
     pub terms: Terms,
     /// Whether the file has 8-bit activations, and no padding needs their ranges centred.
     keeps_bytes: bool,
+    /// Whether its ranges must be [steady](super::steady), and whether the file has them.
+    is_fixed: bool,
+    has_ranges: bool,
 }
 
 impl Bounds {
@@ -55,6 +59,8 @@ impl<'a> Ranges<'a> {
             inputs,
             terms: Terms::default(),
             keeps_bytes: false,
+            is_fixed: false,
+            has_ranges: false,
         }
     }
 
@@ -64,7 +70,7 @@ impl<'a> Ranges<'a> {
         wishes: &Wishes,
     ) -> Result<Self> {
         let observed = calibration.observed.as_ref();
-        let Wishes { sample, input_ranges: given, window, .. } = *wishes;
+        let Wishes { sample, input_ranges: given, window, is_fixed, has_ranges, .. } = *wishes;
         let pads = |node: &Node| convolution(node).is_some_and(|conv| conv.is_padded(&node.args));
         let keeps_bytes = wishes.has_bytes && !program.nodes.iter().any(pads);
         let needed = proof::needed(program);
@@ -86,7 +92,12 @@ impl<'a> Ranges<'a> {
             let clamped = Bounds::new(least as f32, (most + past) as f32).filter(is_tight);
             // An input that nothing reads may have any range.
             let unread = needed[lane].is_empty().then_some(Bounds::UNIT);
-            inputs.push(given.get(input).copied().or(clamped).or(recorded).or(unread));
+            let found = match is_fixed {
+                true if has_ranges => clamped.or(recorded).map(Bounds::off_zero),
+                true => clamped.or(recorded.map(|it| it.off_centre(input))),
+                false => clamped.or(recorded),
+            };
+            inputs.push(given.get(input).copied().or(found).or(unread));
             let full_scale = |&Bounds(min, max): &Bounds| Interval(min.into(), max.into());
             limits.push(given.get(input).map_or(Interval::ALL, full_scale));
         }
@@ -95,7 +106,17 @@ impl<'a> Ranges<'a> {
             Some(seen) if wishes.is_chain && given.is_empty() => Terms::new(program, sample, seen)?,
             _ => Terms::default(),
         };
-        Ok(Self { program, proven, needed, observed, inputs, terms, keeps_bytes })
+        Ok(Self {
+            program,
+            proven,
+            needed,
+            observed,
+            inputs,
+            terms,
+            keeps_bytes,
+            is_fixed,
+            has_ranges,
+        })
     }
 
     /// The range of `lane`, if it is a value of the input.
@@ -138,10 +159,20 @@ impl<'a> Ranges<'a> {
         let (needed, safe) = (hull(Self::needed), hull(Self::safe).reach());
         let expected = f64::from(Bounds::HEADROOM) * hull(Self::span).reach();
         let exact = self.clamped(needed, centred);
-        let shared = match exact.filter(|_| needed.reach() <= SAFE_FACTOR * safe.min(expected)) {
+        let is_near = match self.is_fixed {
+            true => self.has_ranges || needed.reach() <= MOST_CLAMP,
+            false => needed.reach() <= SAFE_FACTOR * safe.min(expected),
+        };
+        let mut shared = match exact.filter(|_| is_near) {
             Some(exact) => return Ok(vec![exact; channels]),
             None => Bounds::reaching(0.0, safe.min(expected) as f32)?,
         };
+        if self.is_fixed {
+            shared = shared.set_apart(lanes);
+            if self.is_between_layers(lanes) {
+                return Ok(vec![shared; channels]);
+            }
+        }
         let mut spans = vec![Interval::EMPTY; channels];
         for (at, &lane) in lanes.iter().enumerate() {
             spans[at % channels] = spans[at % channels].or(self.span(lane));
@@ -160,12 +191,23 @@ impl<'a> Ranges<'a> {
         spans.into_iter().map(own).collect()
     }
 
+    /// Whether layers come before `lanes` and after them, so that they have no physical units.
+    fn is_between_layers(&self, lanes: &[Lane]) -> bool {
+        let nodes = &self.program.nodes;
+        let has_weights = |id: usize| nodes[id].op.parameters().next().is_some();
+        let last = lanes.iter().filter_map(|lane| lane.node()).max().unwrap_or(0);
+        self.program.ancestors(lanes).into_iter().any(has_weights)
+            && (last + 1..nodes.len()).any(has_weights)
+    }
+
     /// The range for values that are clamped to `limits`. Where a file's own ranges can be kept, the top
     /// 8 bits of each integer are the file's.
     fn clamped(&self, limits: Interval, centred: bool) -> Option<Bounds> {
         match self.keeps_bytes && !centred {
-            true => Bounds::new(limits.0 as f32, (limits.1 + limits.width() / 255.0) as f32),
-            false => Bounds::new(-limits.reach() as f32, limits.reach() as f32),
+            true => Bounds::new(limits.0 as f32, (limits.1 + limits.width() / 255.0) as f32)
+                .map(|it| if self.is_fixed { it.off_zero() } else { it }),
+            false => Bounds::new(-limits.reach() as f32, limits.reach() as f32)
+                .map(|it| if self.is_fixed && self.has_ranges { it.past_clamps() } else { it }),
         }
     }
 

@@ -9,6 +9,7 @@ use crate::ops::{Binary, Blend, BlendKind, Map, Op, Pool, Pooling, Reduce, Slide
 use crate::passes::precision::grid::{Grid, REACH};
 use crate::passes::precision::interval::Interval;
 use crate::passes::precision::proof::{SIGMOID, TANH, affine, clamp};
+use crate::passes::precision::{Wishes, steady};
 use crate::program::{Bounds, Lane, Vector, constants};
 
 impl Rewrite<'_> {
@@ -69,9 +70,15 @@ impl Rewrite<'_> {
         let mut values: Vec<Value> = x.iter().map(|&lane| self.value(lane)).collect();
         // A range of 8 bits ends one of its own steps past its greatest value.
         let (mut open, slack) = (Vec::new(), if self.plan.wishes.has_bytes { 257.0 } else { 1.0 });
+        let Wishes { is_fixed, has_ranges, .. } = *self.plan.wishes;
+        let arithmetic =
+            steady::arithmetic_before(self.plan.old, x).filter(|_| is_fixed && has_ranges);
+        let is_scaled = arithmetic.is_some_and(|node| affine(node).is_some());
         for (at, (value, &limits)) in values.iter_mut().zip(limits).enumerate() {
             let known = match value.lane.value() {
                 Some(constant) => Interval::point(constant),
+                None if is_scaled => Interval::ALL,
+                None if arithmetic.is_some() => value.limits,
                 None => self.plan.ranges.proven.of(x[at]).clamped(value.limits),
             };
             let Interval(least, most) = known.clamped(limits);
