@@ -133,6 +133,12 @@ static void update_and_run(void) {
     print(min, sizeof min / sizeof *min);
     print(max, sizeof max / sizeof *max);
 
+    /* Between the ends of the two ranges, the answer tells which is used. */
+    float old_min[SHIPPED_INPUTS], old_max[SHIPPED_INPUTS];
+    shipped_input_ranges(shipped_built_in(), old_min, old_max);
+    float between[SHIPPED_INPUTS] = {(old_max[0] + max[0]) / 2, 0, 0};
+    REQUIRE(shipped_clipped(shipped_built_in(), between) == 0 && shipped_clipped(model, between) == -1);
+
     shipped_state state;
     float input[SHIPPED_INPUTS], output[SHIPPED_OUTPUTS];
     shipped_reset(model, &state);

@@ -109,9 +109,9 @@ pub fn functions(m: &str, model: &Model, facts: &Facts) -> Vec<Function> {
 
     if facts.can_clip {
         let doc = "The position of the first value of the input that is beyond its range, or -1.";
-        let position =
-            format!("{m}::MODEL.clipped({input}).map_or(-1, |position| position as i32)");
-        let clipped = function("clipped", doc).takes_ports("input", &inputs, Read);
+        let position = format!("{weights}.clipped({input}).map_or(-1, |position| position as i32)");
+        let clipped =
+            function("clipped", doc).takes_weights(model).takes_ports("input", &inputs, Read);
         functions.push(clipped.returns(["int32_t", "i32"], position));
     }
     if let Some(ranges) = &facts.int8 {

@@ -158,14 +158,21 @@ impl Memory {
 /// The ends of a range. Its centre and its step were rounded, so the ends that give just those again
 /// may be a little off the exact ones.
 fn ends(centre: f32, step: f32) -> Option<Bounds> {
-    let (middle, reach) = (f64::from(centre), f64::from(step) * 32768.0);
-    let grain = (middle.abs() + reach) * f64::from(f32::EPSILON) / 4.0;
-    let near =
-        |end: f64| [0, -1, 1, -2, 2, -3, 3, -4, 4].map(|n| (end + f64::from(n) * grain) as f32);
-    let pairs = near(middle - reach).map(|min| near(middle + reach).map(|max| Bounds(min, max)));
-    let valid =
-        pairs.into_iter().flatten().filter(|it| elman::int8::Range::new(it.0, it.1).is_some());
-    valid.min_by_key(|bounds| bounds.range().fields() != (centre, step, 0))
+    // The farther end is within a float of the exact one. Turned so that it is the upper end, each
+    // such candidate leaves an interval for the other by the centre, and one by the step.
+    let (middle, reach) = (centre.abs(), step * 32768.0);
+    let near = |x: f32| [x, x.next_down(), x.next_up()];
+    let doubled = |x: f32| [x.next_down(), x.next_up()].map(|next| f64::from(x) + f64::from(next));
+    let ([least_sum, most_sum], [least_width, most_width]) = (doubled(middle), doubled(reach));
+    let candidates = near(middle + reach).into_iter().flat_map(|far| {
+        let least = (least_sum - f64::from(far)).max(f64::from(far) - most_width);
+        let most = (most_sum - f64::from(far)).min(f64::from(far) - least_width);
+        near(least.midpoint(most) as f32).map(|other| match centre < 0.0 {
+            true => Bounds::new(-far, -other),
+            false => Bounds::new(other, far),
+        })
+    });
+    candidates.flatten().min_by_key(|bounds| bounds.range().fields() != (centre, step, 0))
 }
 
 #[test]
