@@ -10,8 +10,6 @@ use crate::port::ports;
 use crate::program::{Bounds, Program};
 use crate::{Error, Options, Port, Stream, emit, files, identity, limits, lower, read, report};
 
-pub const ONE_FORM: &str = "a model cannot be both int8 and trainable: learning needs f32 weights";
-
 /// An imported model. Its `Display` is the report that `elman import` prints.
 ///
 /// ```
@@ -42,6 +40,8 @@ pub struct Model {
     pub(crate) int8: Option<Interface>,
     /// If it has been quantised, be it in part.
     pub(crate) summary: Option<Summary>,
+    /// What it was quantised by, and the warnings that this gave.
+    pub(crate) fit: Option<(std::sync::Arc<crate::quantize::Fit>, Vec<String>)>,
     /// What the file itself has quantised.
     pub(crate) stored: read::Stored,
     pub(crate) training: Option<Training>,
@@ -93,6 +93,7 @@ impl Model {
                 log,
                 int8: None,
                 summary: None,
+                fit: None,
                 stored: onnx.stored,
                 training: None,
                 updatable: options.updatable,
@@ -162,6 +163,9 @@ impl Model {
     /// `steps` is the most that a window to learn from may have. The default is the model's
     /// [`window`](Self::window), or else 64.
     ///
+    /// If the model is [quantised](Self::quantize), before this or after it, these layers stay in
+    /// `f32` with all that follows them.
+    ///
     /// ```
     /// let model = elman_import::Model::open("../data/watch/model.onnx")?;
     /// let head_only = model.trainable(Some(1), None)?;
@@ -191,16 +195,17 @@ impl Model {
     }
 
     fn learning(mut self, layers: Layers, steps: Option<usize>) -> Result<Self> {
-        ensure!(self.summary.is_none(), "{ONE_FORM}");
-        let plan = || -> Result<Training> {
+        let plan = || -> Result<()> {
             let choice = Choice::new(&self.program, layers, [steps, self.window])?;
             self.notes.extend(choice.warnings(&self.program, &self.folded));
-            let mut program = passes::optimise(&choice.pin(&self.program), &mut self.log)?;
-            Pinned::release(&mut program);
-            self.compiled = passes::compile(program, &mut self.log)?;
-            Training::new(choice, &self.program, &self.compiled, self.buffers.is_some())
+            let program = passes::optimise(&choice.pin(&self.program), &mut self.log)?;
+            self.compiled = Pinned::compile(program, &mut self.log)?;
+            let holds_window = self.buffers.is_some();
+            self.training =
+                Some(Training::new(choice, &self.program, &self.compiled, holds_window)?);
+            self.fit.clone().map_or(Ok(()), |(fit, _)| self.choose_precision(fit))
         };
-        self.training = Some(plan().map_err(|error| error.at(self.path.display()))?);
+        plan().map_err(|error| error.at(self.path.display()))?;
         Ok(self)
     }
 

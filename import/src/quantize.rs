@@ -1,9 +1,10 @@
 //! Chooses the precision of a model.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use crate::error::Result;
-use crate::model::ONE_FORM;
+use crate::passes::differentiate::{Pinned, Training};
 use crate::passes::precision::recordings::{Recordings, Sample};
 use crate::passes::precision::{self, Quantized, Wishes, screening};
 use crate::program::{Bounds, len};
@@ -26,6 +27,14 @@ pub struct Precision {
     input_ranges: Vec<[f32; 2]>,
     keep_f32: Vec<String>,
     max_error: Option<f32>,
+}
+
+/// What a model was quantised by. It is kept, since to make the model trainable does that again.
+pub struct Fit {
+    sample: Sample,
+    precision: Precision,
+    /// Whether only the layers that the file has in 8 bits are to have them.
+    as_stored: bool,
 }
 
 impl Precision {
@@ -116,7 +125,6 @@ impl Model {
         recordings: Recordings,
         precision: &Precision,
     ) -> Result<Self, Error> {
-        ensure!(self.training.is_none(), "{ONE_FORM}");
         let mut sample = recordings.finish()?;
         if let Some(error) = precision.max_error {
             ensure!(error >= 0.0, "the largest error must be a number, and not below zero");
@@ -126,23 +134,27 @@ impl Model {
             );
         }
         self.notes.extend(screening::remove_glitches(&mut sample));
-        self.choose_precision(&sample, precision, false)
-            .map_err(|error| error.at(self.path.display()))?;
+        self.choose_precision(Arc::new(Fit {
+            sample,
+            precision: precision.clone(),
+            as_stored: false,
+        }))
+        .map_err(|error| error.at(self.path.display()))?;
         Ok(self)
     }
 
     /// Gives 8 bits to the layers that have them in the file, and no others.
     pub(crate) fn quantize_as_stored(&mut self) -> Result<()> {
         let precision = Precision::new();
-        self.choose_precision(&self.recordings(&precision).finish()?, &precision, true)
+        let sample = self.recordings(&precision).finish()?;
+        self.choose_precision(Arc::new(Fit { sample, precision, as_stored: true }))
     }
 
-    fn choose_precision(
-        &mut self,
-        sample: &Sample,
-        precision: &Precision,
-        as_stored: bool,
-    ) -> Result<()> {
+    /// Layers that learn, and all that follows them, stay in `f32`.
+    pub(crate) fn choose_precision(&mut self, fit: Arc<Fit>) -> Result<()> {
+        let Fit { ref sample, ref precision, as_stored } = *fit;
+        let choice = self.training.take().map(|training| training.choice);
+        let pinned = choice.as_ref().map(|choice| choice.pin(&self.program));
         let wishes = Wishes {
             sample,
             window: self.window,
@@ -156,9 +168,21 @@ impl Model {
             as_stored,
             dump: self.log.0.is_some(),
         };
-        let Quantized { compiled, interface, summary, warnings } =
-            precision::quantize(&self.program, wishes, &mut self.log)?;
+        let Quantized { mut compiled, interface, summary, warnings } =
+            precision::quantize(pinned.as_ref().unwrap_or(&self.program), wishes, &mut self.log)?;
+        if let Some(choice) = choice {
+            ensure!(
+                as_stored || summary.layers.iter().any(|layer| layer.form != precision::Form::F32),
+                "no layer would be int8: those that learn stay in f32, with all that follows them. \
+                 Let only the last ones learn, as with `--trainable=1`"
+            );
+            compiled = Pinned::compile(compiled.program, &mut self.log)?;
+            self.training =
+                Some(Training::new(choice, &self.program, &compiled, self.buffers.is_some())?);
+        }
         (self.compiled, self.int8, self.summary) = (compiled, interface, Some(summary));
+        let stale = self.fit.replace((fit, warnings.clone())).map(|old| old.1).unwrap_or_default();
+        self.notes.retain(|note| !stale.contains(note));
         self.notes.extend(warnings);
         Ok(())
     }

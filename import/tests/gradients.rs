@@ -25,7 +25,8 @@ const FROM_PYTORCH: f32 = 1e-3;
 /// Of the norm of a matrix's gradient. A difference of `f32` losses is no more exact than this.
 const FROM_DIFFERENCES: f32 = 1e-2;
 
-/// A folder of samples a line, or one sample and how many of its layers learn.
+/// A folder of samples a line, or one sample and how many of its layers learn. With `int8` after
+/// that, the layers before those are quantised.
 const CHOSEN: &str = include_str!("gradients/chosen.txt");
 
 /// A trainable model, and a window for it.
@@ -39,13 +40,16 @@ struct Case {
     losses: Vec<&'static str>,
 }
 
-/// Each sample, and how many of its layers learn.
-fn samples() -> Vec<(Sample, Option<usize>)> {
-    let every_layer = |samples: Vec<Sample>| samples.into_iter().map(|it| (it, None)).collect();
+/// Each sample, how many of its layers learn, and whether it is quantised.
+fn samples() -> Vec<(Sample, Option<usize>, bool)> {
+    let every_layer =
+        |samples: Vec<Sample>| samples.into_iter().map(|it| (it, None, false)).collect();
     let chosen = |line: &str| {
-        let (folder, layers) = line.split_once(' ').unwrap_or((line, ""));
-        let layers = layers.parse().ok();
-        Sample::all_in(Path::new("tests").join(folder)).into_iter().map(move |it| (it, layers))
+        let words: Vec<&str> = line.split(' ').collect();
+        let (layers, is_int8) =
+            (words.get(1).map(|it| it.parse().unwrap()), words.contains(&"int8"));
+        let samples = Sample::all_in(Path::new("tests").join(words[0]));
+        samples.into_iter().map(move |it| (it, layers, is_int8))
     };
     match env::var_os("ELMAN_MODELS") {
         Some(all) if all == "all" => every_layer(Sample::all()),
@@ -56,9 +60,15 @@ fn samples() -> Vec<(Sample, Option<usize>)> {
 
 impl Case {
     /// `None` if the model is refused as it should be, or has no weights.
-    fn new(position: usize, sample: Sample, layers: Option<usize>) -> Result<Option<Self>, String> {
-        let Some(model) = sample.import()? else { return Ok(None) };
+    fn new(
+        position: usize,
+        (sample, layers, is_int8): (Sample, Option<usize>, bool),
+    ) -> Result<Option<Self>, String> {
+        let Some(mut model) = sample.import()? else { return Ok(None) };
         let steps = sample.runs(&model)?.pop().unwrap().steps;
+        if is_int8 {
+            model = model.quantize(&steps, None).map_err(|error| error.to_string())?;
+        }
         let known = model.warnings().len();
         let model = match model.trainable(layers, Some(steps.len())) {
             Err(error) if error.to_string().contains("no layer with weights") => return Ok(None),
@@ -68,7 +78,8 @@ impl Case {
         let file = sample.folder.join("gradients.json");
         // The import says when weights will not learn as PyTorch's do.
         let differs = env::var_os("ELMAN_MODELS").is_some() && model.warnings().len() > known;
-        let mut wanted = if file.exists() && !differs { common::json(file) } else { Value::Null };
+        let mut wanted =
+            if file.exists() && !differs && !is_int8 { common::json(file) } else { Value::Null };
         if let Some(whole) = wanted.get("whole").filter(|_| model.holds_window()) {
             wanted = serde_json::json!({ "last": whole });
         }
@@ -174,9 +185,9 @@ fn gradients_are_pytorchs_and_the_slopes_of_the_loss() {
     let (mut compiled, mut faults, mut cases) =
         (Crate::new("gradients"), Faults::default(), vec![]);
     compiled.source("driver", include_str!("gradients/driver.rs"));
-    for (position, (sample, layers)) in samples().into_iter().enumerate() {
-        let name = sample.name.clone();
-        cases.extend(faults.check(name, Case::new(position, sample, layers)).flatten());
+    for (position, chosen) in samples().into_iter().enumerate() {
+        let name = chosen.0.name.clone();
+        cases.extend(faults.check(name, Case::new(position, chosen)).flatten());
     }
     assert!(!cases.is_empty(), "no model there can learn");
     if env::var_os("ELMAN_MODELS").is_none() {

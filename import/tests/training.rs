@@ -176,3 +176,54 @@ fn weights_that_will_not_learn_as_one_are_warned_of() {
     assert!(warnings(tied).contains("each will learn its own"));
     assert!(warnings(first.op("Gemm", "b w c", "y")).contains("each will learn its own"));
 }
+
+/// Adapts the head to some labelled windows. Prints each pass's mean loss, and the weights' bytes.
+const ADAPT_HEAD: &str = "
+    use elman::train::{Parameters, Positive, Sgd};
+    let mut windows = Vec::new();
+    while !values.is_empty() {
+        let [label] = take(values);
+        windows.push((label as usize, (0..WINDOW).map(|_| take(values)).collect::<Vec<_>>()));
+    }
+    let (mut model, mut trainer) = (Model::zeroed(), Trainer::new());
+    model.copy_from(&MODEL);
+    for _ in 0..4 {
+        let mut total = 0.0;
+        for (label, window) in &windows {
+            total += trainer.learn(&model, window, *label).unwrap();
+        }
+        Sgd::new(Positive::new(0.5).unwrap()).batch(windows.len()).update(&mut model, &mut trainer.gradient).unwrap();
+        print(&[&[total / windows.len() as f32, FLASH_BYTES as f32]]);
+    }";
+
+#[test]
+fn a_head_learns_behind_an_int8_body_as_behind_the_f32_one() {
+    let rows =
+        elman_import::Csv::new().columns(["label", "ax", "ay", "az"]).open(common::WATCH_DATA, 4);
+    let rows: Vec<Vec<f32>> = rows.unwrap().map(Result::unwrap).collect();
+    let (mut values, mut samples) = (Vec::new(), Vec::new());
+    for window in rows.chunks_exact(50).step_by(16) {
+        samples.extend(window.iter().map(|row| row[1..].to_vec()));
+        values.extend(
+            [window[0][0]].into_iter().chain(window.iter().flat_map(|row| row[1..].to_vec())),
+        );
+    }
+    let float = Model::open(common::WATCH_MODEL).unwrap().trainable(Some(1), None).unwrap();
+    let int8 = float.clone().quantize(&samples, None).unwrap();
+    let report = int8.to_string();
+    assert!(report.contains("integers") && report.contains("because dense1 learns"), "{report}");
+    let other_order = Model::open(common::WATCH_MODEL).unwrap().quantize(&samples, None).unwrap();
+    assert_eq!(other_order.trainable(Some(1), None).unwrap().to_string(), report);
+
+    let mut compiled = Crate::new("int8_body");
+    for (name, model) in [("float", &float), ("int8", &int8)] {
+        compiled.model(name, model);
+        compiled.program(&format!("adapt_{name}"), name, ADAPT_HEAD);
+    }
+    compiled.build();
+    let [float, int8] = ["adapt_float", "adapt_int8"].map(|name| compiled.run(name, &values));
+    assert!(int8[3][0] < 0.8 * int8[0][0] && int8[0][1] < 0.45 * float[0][1], "{int8:?}");
+    for (float, int8) in float.iter().zip(&int8) {
+        assert!((float[0] - int8[0]).abs() < 0.02 * float[0], "{float:?}, and in int8 {int8:?}");
+    }
+}

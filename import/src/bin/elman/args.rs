@@ -9,6 +9,7 @@ use clap::Args;
 use elman_import::{Audio, Csv, Data, Model, Options, Precision, Recordings};
 use indicatif::{ProgressBar, ProgressFinish};
 
+use crate::learning::LearningArgs;
 use crate::note;
 
 /// How to read a model.
@@ -56,16 +57,22 @@ pub struct ModelArgs {
 
 impl ModelArgs {
     /// Like [`read`](Self::read), and prints any dump where it stays out of the command's results.
-    pub fn open(&self, path: &Path, position: usize, count: usize) -> Result<Model> {
-        self.read(path, position, count).inspect(|model| eprint!("{}", model.dump()))
+    pub fn open(&self, path: &Path, learning: &LearningArgs) -> Result<Model> {
+        self.read(path, 0, 1, learning).inspect(|model| eprint!("{}", model.dump()))
     }
 
     /// Reads the model at `position` of `count`.
-    pub fn read(&self, path: &Path, position: usize, count: usize) -> Result<Model> {
+    pub fn read(
+        &self,
+        path: &Path,
+        position: usize,
+        count: usize,
+        learning: &LearningArgs,
+    ) -> Result<Model> {
         let calibrate = share(&self.calibrate, "--calibrate", position, count)?;
         let audio = share(&self.audio, "--audio", position, count)?;
         ensure!(audio.len() <= 1, "a model has one front end: give one `--audio`");
-        let mut model = self.options()?.open(path)?;
+        let mut model = learning.apply(self.options()?.open(path)?)?;
         if let [file] = audio {
             model = model.with_audio(Audio::open(file)?)?;
             for warning in model.audio().iter().flat_map(|audio| audio.warnings()) {

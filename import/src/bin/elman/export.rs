@@ -40,7 +40,7 @@ impl Export {
             "will not write over the input {}",
             self.output.display()
         );
-        let model = self.learning.apply(self.reading.open(&self.model, 0, 1)?)?;
+        let model = self.reading.open(&self.model, &self.learning)?;
         let changed = learned::export(&load(model, &self.checkpoint)?, &self.output, self.force)?;
         let output = self.output.display();
         Ok(writeln!(io::stdout(), "wrote {output}, in which {changed} weights have changed")?)

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use elman_import::{CLibrary, Model};
+use elman_import::CLibrary;
 
 use crate::ModelArgs;
 use crate::learning::LearningArgs;
@@ -54,7 +54,7 @@ impl Import {
             .models
             .iter()
             .enumerate()
-            .map(|(position, path)| self.open(path, position))
+            .map(|(position, path)| self.reading.read(path, position, count, &self.learning))
             .collect::<Result<Vec<_>>>()?;
 
         let outcome = if let Some(path) = &self.output {
@@ -83,10 +83,6 @@ impl Import {
             writeln!(report, "{}model   {}\n{model}\n", model.dump(), path.display())?;
         }
         Ok(writeln!(report, "{outcome}")?)
-    }
-
-    fn open(&self, path: &Path, position: usize) -> Result<Model> {
-        self.learning.apply(self.reading.read(path, position, self.models.len())?)
     }
 
     /// A model's C name. Files that have the same name go by their folders'.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use elman_import::Model;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct LearningArgs {
     /// Let layers learn: all that have weights, the last N, or those with these names in the report
     #[arg(long, value_name = "N|LAYER,...", num_args = 0..=1, require_equals = true)]
@@ -15,16 +15,13 @@ pub struct LearningArgs {
 }
 
 impl LearningArgs {
-    /// `model`, trainable if the flags say so. Prints the warnings that this adds.
+    /// `model`, trainable if the flags say so.
     pub fn apply(&self, model: Model) -> Result<Model> {
         let Some(layers) = &self.trainable else { return Ok(model) };
-        let known = model.warnings().len();
-        let model = match layers.as_deref() {
+        Ok(match layers.as_deref() {
             None => model.trainable(None, self.tape),
             Some(count) if let Ok(count) = count.parse() => model.trainable(Some(count), self.tape),
             Some(names) => model.trainable_layers(&names.split(',').collect::<Vec<_>>(), self.tape),
-        }?;
-        model.warnings().iter().skip(known).for_each(|warning| eprintln!("warning: {warning}"));
-        Ok(model)
+        }?)
     }
 }

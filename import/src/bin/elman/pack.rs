@@ -38,7 +38,7 @@ pub struct Pack {
 impl Pack {
     pub fn run(mut self) -> Result<()> {
         self.reading.updatable = true;
-        let model = self.reading.open(&self.model, 0, 1)?;
+        let model = self.reading.open(&self.model, &Default::default())?;
         if let Some(path) = &self.firmware {
             let code = read(path)?;
             let verdict = model.check_firmware(&String::from_utf8_lossy(&code));

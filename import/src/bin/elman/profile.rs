@@ -42,7 +42,7 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 impl Profile {
     pub fn run(self) -> Result<()> {
-        let model = self.learning.apply(self.reading.open(&self.model, 0, 1)?)?;
+        let model = self.reading.open(&self.model, &self.learning)?;
 
         let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")?;
         let spinner = ProgressBar::new_spinner().with_style(style);

@@ -61,7 +61,7 @@ fn tolerance(text: &str) -> Result<f32, &'static str> {
 impl Run {
     pub fn run(mut self) -> Result<()> {
         self.reading.updatable = self.image.is_some();
-        let model = self.learning.apply(self.reading.open(&self.model, 0, 1)?)?;
+        let model = self.reading.open(&self.model, &self.learning)?;
         let model = self.image.as_deref().into_iter().try_fold(model, crate::pack::with_image)?;
         let model = self.checkpoint.iter().try_fold(model, |it, path| export::load(it, path))?;
         self.spare_inputs(&model)?;

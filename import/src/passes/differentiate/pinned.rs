@@ -3,7 +3,8 @@
 use super::Choice;
 use crate::emit::tree::Code;
 use crate::error::Result;
-use crate::ops::{Op, Operator, Placement, Site};
+use crate::ops::{Layer, Op, Operator, Placement, Site};
+use crate::passes::{self, Compiled, Log};
 use crate::program::Program;
 
 /// An operation that no pass knows, and so none changes or quantises.
@@ -15,9 +16,17 @@ impl Pinned {
         self.0.operator().expect("only operators are pinned")
     }
 
-    /// Frees the nodes of `program` again.
-    pub fn release(program: &mut Program) {
+    /// Frees the nodes of `program` again, and lays it out.
+    pub fn compile(mut program: Program, log: &mut Log) -> Result<Compiled> {
         program.nodes.iter_mut().for_each(|node| node.op = node.op.unpinned().clone());
+        passes::compile(program, log)
+    }
+
+    /// For each node, whether what it gives changes as the pinned ones learn.
+    pub fn reach(program: &Program) -> Vec<bool> {
+        let pinned =
+            (0..program.nodes.len()).filter(|&id| matches!(program.nodes[id].op, Op::Pinned(_)));
+        super::affected(program, &pinned.collect::<Vec<_>>())
     }
 }
 
@@ -31,16 +40,12 @@ impl Op {
 impl Choice {
     /// `settled` with these layers pinned.
     pub fn pin(&self, settled: &Program) -> Program {
-        pin(settled, &super::is_among(settled, &self.layers.concat()))
+        let mut program = settled.clone();
+        for id in self.layers.concat() {
+            program.nodes[id].op = Op::Pinned(Pinned(Box::new(settled.nodes[id].op.clone())));
+        }
+        program
     }
-}
-
-fn pin(program: &Program, nodes: &[bool]) -> Program {
-    let mut program = program.clone();
-    for (node, _) in program.nodes.iter_mut().zip(nodes).filter(|node| *node.1) {
-        node.op = Op::Pinned(Pinned(Box::new(node.op.clone())));
-    }
-    program
 }
 
 impl Operator for Pinned {
@@ -66,5 +71,9 @@ impl Operator for Pinned {
 
     fn emit(&self, site: &Site) -> Code {
         self.operator().emit(site)
+    }
+
+    fn layer(&self) -> Option<&dyn Layer> {
+        self.operator().layer()
     }
 }

@@ -18,6 +18,7 @@ use super::{Choice, Quantized, Score, Summary, Wishes, screening};
 use crate::emit::names::Names;
 use crate::error::{Error, Result, quoted};
 use crate::ops::{Dense, Op, Scaled};
+use crate::passes::differentiate::Pinned;
 use crate::passes::{Compiled, Log, compile, prepare};
 use crate::program::{Node, Program};
 
@@ -77,6 +78,8 @@ struct Study<'a> {
     /// The nodes that have weights, in the order of the report, and their names there.
     layers: Vec<(usize, String)>,
     calibration: Calibration,
+    /// Whether each node learns, or follows one that does. No range would hold for it.
+    adapts: Vec<bool>,
 }
 
 impl<'a> Study<'a> {
@@ -101,7 +104,8 @@ impl<'a> Study<'a> {
             |name: &String| layers.iter().find(|layer| layer.1 == *name).map(|layer| layer.0);
         let twins = layers.iter().filter_map(|(id, name)| Some((*id, first(name)?))).collect();
         let calibration = Calibration::new(&floats, twins, wishes.sample)?;
-        Ok(Self { wishes, floats, log, layers, calibration })
+        let adapts = Pinned::reach(program);
+        Ok(Self { wishes, floats, log, layers, calibration, adapts })
     }
 
     fn check_names(&self) -> Result<()> {
@@ -123,6 +127,7 @@ impl<'a> Study<'a> {
         // Rows of two weights cannot show whether they were rounded, and lose little if they were not.
         let is_stored = |dense: &Dense| dense.inputs <= 2 || is_rounded(dense);
         !self.wishes.keep_f32.contains(name)
+            && !self.adapts[*id]
             && (!self.wishes.as_stored
                 || matrices(&self.floats.program.nodes[*id]).iter().all(is_stored))
     }
@@ -134,6 +139,9 @@ impl<'a> Study<'a> {
 
     /// What rules out integers throughout for the `settled` program, and can be seen at little cost.
     fn first_obstacle(&self, settled: &Program) -> Result<Option<Error>> {
+        if let Some((_, name)) = self.layers.iter().find(|layer| self.adapts[layer.0]) {
+            return Ok(Some(error!("{name} learns")));
+        }
         if let Some((_, name)) = self.layers.iter().find(|layer| !self.is_free(layer)) {
             let cause = if self.wishes.as_stored {
                 "has weights of more than 8 bits"
@@ -209,7 +217,9 @@ impl Chooser<'_> {
         if !study.has_ranges() || study.wishes.is_fixed && !study.wishes.has_ranges {
             return Ok(None);
         }
-        let is_able = |id| readers.obstacle(id, &self.ranges, study.wishes.window).is_ok();
+        let is_able = |id: usize| {
+            !study.adapts[id] && readers.obstacle(id, &self.ranges, study.wishes.window).is_ok()
+        };
         let is_able: Vec<bool> = (0..self.program.nodes.len()).map(is_able).collect();
         let mut forms = self.between_floats();
         for (id, _) in study.layers.iter().filter(|layer| study.is_free(layer)) {
