@@ -71,7 +71,8 @@ pub fn divide(values: &mut [i16], others: &[i16], terms: &[Terms]) {
 pub fn look_up(values: &mut [i16], table: &[i16; 257]) {
     for value in values {
         let [within, segment] = (value.cast_unsigned() ^ 0x8000).to_le_bytes();
-        let [start, end] = [0, 1].map(|side| i32::from(table[usize::from(segment) + side]));
+        let segment = usize::from(segment);
+        let (start, end) = (i32::from(table[segment]), i32::from(table[segment + 1]));
         *value = (start + (((end - start) * i32::from(within) + 128) >> 8)) as i16;
         keep_rolled();
     }

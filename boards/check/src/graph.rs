@@ -24,7 +24,12 @@ type AveragePool = fn(&Window, bool, &[f32], &mut [f32; 50]);
 pub fn link() {
     link!(in Full: weights, weights_mut);
     link!(in Depthwise<5, 2, 3>: weights, weights_mut);
-    link!(Along::clone, cell_rows, record_scan::<3, 5, 21, 1, Standard>, record_scan::<4, 5, 21, 2, Standard>);
+    link!(
+        Along::clone,
+        cell_rows,
+        record_scan::<3, 5, 21, 1, Standard>,
+        record_scan::<4, 5, 21, 2, Standard>
+    );
     link!(in Cell<5, 21, { cell_rows(3, true) }>: new, step::<3, Standard>, scan::<3, Standard>);
     link!(in Cell<5, 21, { cell_rows(3, true) }>: finish::<3, Standard>);
     link!(in Cell<5, 21, { cell_rows(4, true) }>: step::<4, Standard>, finish::<4, Standard>);
