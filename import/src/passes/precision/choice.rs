@@ -30,6 +30,9 @@ const SMALL: f64 = 0.03;
 const WHOLE_FACTOR: f64 = 2.0;
 const PART_FACTOR: f64 = 1.5;
 
+/// Integers in part are also tried on the recordings at this share of their size.
+const QUIETER: f32 = 1.0 / 32.0;
+
 /// Above this share, the error of any form brings a warning.
 const LARGE: f64 = 0.2;
 
@@ -55,12 +58,14 @@ pub fn quantize(program: &Program, wishes: Wishes, log: &mut Log) -> Result<Quan
         }
         Err(cause) => cause,
     };
-    if let Some(partly) = chooser.partly()?
-        && chooser
-            .fault(&partly, wishes.has_ranges, [0.0, PART_FACTOR], &mut weights_only)?
-            .is_none()
-    {
-        return Ok(chooser.finish(partly, Some(cause), log));
+    if let Some(partly) = chooser.partly()? {
+        let factors = [0.0, PART_FACTOR];
+        let serves =
+            chooser.fault(&partly, wishes.has_ranges, factors, &mut weights_only)?.is_none();
+        let rival = weights_only.as_ref().filter(|_| !wishes.has_ranges);
+        if serves && rival.map_or(Ok(true), |rival| chooser.is_robust(&partly, rival))? {
+            return Ok(chooser.finish(partly, Some(cause), log));
+        }
     }
     let mut last =
         weights_only.map_or_else(|| chooser.attempt(&chooser.between_floats(), false), Ok)?;
@@ -284,6 +289,23 @@ impl Chooser<'_> {
             }
         };
         Ok((!serves).then(|| attempt.largest()))
+    }
+
+    /// Whether `partly` can be trusted on other data as far as `weights_only`, which needs no ranges. The
+    /// rows held out must have kept to its ranges, and it must do as well on a quieter signal: speech
+    /// in wind says little of speech in silence.
+    fn is_robust(&self, partly: &Attempt, weights_only: &Attempt) -> Result<bool> {
+        let Study { wishes, floats, calibration, .. } = self.study;
+        if calibration.was_exceeded || wishes.sample.is_empty() {
+            return Ok(!calibration.was_exceeded);
+        }
+        let sample = &wishes.sample.scaled(QUIETER);
+        let error = |Attempt(quantized, _): &Attempt| {
+            let score =
+                Score::measure(floats, (&quantized.compiled, None), &Wishes { sample, ..*wishes });
+            score.map(|score| score.as_ref().map_or(f64::INFINITY, Score::relative))
+        };
+        Ok(error(partly)? <= PART_FACTOR * error(weights_only)?)
     }
 
     /// As many layers with 8-bit weights as keep every output within `limit`. They are tried in the order

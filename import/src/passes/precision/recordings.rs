@@ -175,6 +175,21 @@ impl Sample {
         self.runs.is_empty()
     }
 
+    /// The same with each value's distance from its input's mean times `factor`.
+    pub fn scaled(&self, factor: f32) -> Self {
+        let mean = |input: usize| {
+            (self.rows().map(|row| f64::from(row[input])).sum::<f64>() / self.len() as f64) as f32
+        };
+        let means: Vec<f32> = (0..self.width).map(mean).collect();
+        let run = |run: &Vec<f32>| {
+            run.iter()
+                .zip(means.iter().cycle())
+                .map(|(value, mean)| mean + factor * (value - mean))
+                .collect()
+        };
+        Self { runs: self.runs.iter().map(run).collect(), ..*self }
+    }
+
     /// Each run's rows, and for each row whether it is held out from calibration, for the score.
     /// That is every fourth run if there are many, and otherwise every fourth stretch of rows.
     pub fn split(&self) -> impl Iterator<Item = impl Iterator<Item = (&[f32], bool)>> {
