@@ -8,6 +8,7 @@ fn main() -> Result<(), Error> {
     // xtask reads the relocations to see which functions have their address taken.
     println!("cargo::rustc-link-arg=--emit-relocs");
     Model::open("keywords.onnx")?.with_audio(Audio::open("mfcc.toml")?)?.build("keywords.rs")?;
+    Model::open("keywords.onnx")?.trainable(None, None)?.build("trainable.rs")?;
     Model::open(format!("{MODELS}/residual.tflite"))?.build("residual.rs")?;
 
     let updatable = |name| Options::new().updatable(true).open(format!("{MODELS}/{name}.onnx"));

@@ -22,6 +22,7 @@ type MaxPool = fn(&Window, &[&[f32]], &[f32], &mut [f32], &mut [f32; 50]);
 type AveragePool = fn(&Window, bool, &[f32], &mut [f32; 50]);
 
 pub fn link() {
+    link!(trainable::Trainer::learn);
     link!(in Full: weights, weights_mut);
     link!(in Depthwise<5, 2, 3>: weights, weights_mut);
     link!(
@@ -46,4 +47,9 @@ pub fn link() {
     link!(Window::conv::<Full, 60, 42>, Window::conv_input as ConvInput);
     link!(Window::depthwise::<Depthwise<5, 2, 3>>, Window::depthwise_input as DepthwiseInput);
     link!(Window::max_pool as MaxPool, Window::average_pool as AveragePool);
+}
+
+/// A keyword spotter in which all layers learn: convolutions and pooling before a cell.
+mod trainable {
+    include!(concat!(env!("OUT_DIR"), "/trainable.rs"));
 }

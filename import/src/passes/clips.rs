@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 
+use super::differentiate::Pinned;
 use super::read_out::move_to_new_slot;
 use crate::error::Result;
 use crate::ops::{Binary, CellKind, Clipped, Op};
@@ -59,6 +60,7 @@ fn find(program: &Program, id: usize) -> Option<Clipped> {
     let is_unclamped = |lane: &Lane| {
         lane.node() == Some(below) || lane.node() == Some(id) && lane.index() >= cell.hidden
     };
-    let is_private = !reads.flatten().any(is_unclamped);
+    // A gradient goes back through the clamp as it is.
+    let is_private = !reads.flatten().any(is_unclamped) && !Pinned::reach(program)[id];
     (is_kept && is_private).then(|| Clipped { cell: cell.clone(), limits: [least, most] })
 }
