@@ -11,8 +11,10 @@ pub(crate) use super::{cortex_m0::CortexM0 as KERNELS, order::cortex_m0 as store
 pub(crate) use super::{cortex_m4::CortexM4 as KERNELS, order::cortex_m4 as store};
 #[cfg(mve)]
 pub(crate) use super::{helium::Helium as KERNELS, order::helium as store};
-#[cfg(not(any(thumb1, dsp, mve)))]
+#[cfg(not(any(thumb1, dsp, mve, simd)))]
 pub(crate) use super::{order::portable as store, portable::Portable as KERNELS};
+#[cfg(simd)]
+pub(crate) use super::{order::portable as store, simd::int8::Host as KERNELS};
 
 /// The name that programs know [`KERNELS`] by.
 pub(crate) const BACKEND: crate::Backend = cfg_select! {

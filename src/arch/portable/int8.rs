@@ -14,13 +14,16 @@ pub mod conv;
 mod fixed;
 #[cfg(any(thumb1, dsp, mve))]
 pub mod operands;
+pub mod unit;
 mod words;
 
 use core::iter::zip;
 
 use crate::arch::{Scratch, keep_rolled};
-#[cfg(any(dsp, mve))]
+#[cfg(any(dsp, mve, backend = "avx2"))]
 pub use fixed::TANH;
+#[cfg(simd)]
+pub use fixed::gate;
 pub use fixed::{narrow, scale, sigmoid, tanh};
 pub use words::{as_bytes, as_halves, bytes_mut, halves_mut};
 pub use words::{join, split};
@@ -84,8 +87,17 @@ pub trait Int8: Copy {
             }
             Onto::Sums(sums) => sums,
         };
-        accumulate(matrix, x, sums);
+        self.accumulate(matrix, x, sums);
         sums
+    }
+
+    /// Adds each row's scaled dot product with `x` to its sum.
+    #[inline(never)]
+    fn accumulate(self, Matrix { mut weights, scales }: Matrix<'_>, x: &[i16], sums: &mut [i32]) {
+        for (sum, factor) in zip(sums, scales) {
+            let dot = dot(weights.split_off(..x.len()).unwrap_or_default(), x);
+            *sum = sum.wrapping_add(scale(dot, (*factor).into()));
+        }
     }
 
     /// [`product`](Self::product), for a caller in which the compiler knows the sizes. A back end may
@@ -141,7 +153,7 @@ pub trait Int8: Copy {
     #[inline(always)]
     fn reset_before(self, r: &[i32], h: &[i16], reset: &mut [i16]) {
         for ((reset, r), h) in zip(reset, r).zip(h) {
-            *reset = ((sigmoid(*r) * i32::from(*h)) >> 15) as i16;
+            *reset = unit::gated(sigmoid(*r), (*h).into());
             keep_rolled();
         }
     }
@@ -150,7 +162,7 @@ pub trait Int8: Copy {
     #[inline(always)]
     fn reset_after(self, r: &[i32], recurrent: &[i32], n: &mut [i32]) {
         for ((n, r), recurrent) in zip(n, r).zip(recurrent) {
-            *n = n.wrapping_add(scale(*recurrent, sigmoid(*r)).wrapping_mul(2));
+            *n = unit::candidate(*n, sigmoid(*r), *recurrent);
             keep_rolled();
         }
     }
@@ -160,8 +172,7 @@ pub trait Int8: Copy {
     fn blend(self, z: &[i32], n: &[i32], h: &mut [i16]) {
         for ((h, z), n) in zip(h, z).zip(n) {
             let n = tanh(*n);
-            // Rounded, since a gate near one would add up the errors of thousands of steps.
-            *h = (n + (((i32::from(*h) - n) * sigmoid(*z) + (1 << 14)) >> 15)) as i16;
+            *h = unit::blended(*h, sigmoid(*z), n);
             keep_rolled();
         }
     }
@@ -170,9 +181,9 @@ pub trait Int8: Copy {
     #[inline(always)]
     fn remember(self, [i, o, f, g]: [&[i32]; 4], c: &mut [[i16; 2]], h: &mut [i16]) {
         for (((((h, c), i), o), f), g) in zip(h, c).zip(i).zip(o).zip(f).zip(g) {
-            let half = scale(join(*c), sigmoid(*f)) + ((sigmoid(*i) * tanh(*g)) >> 12);
-            *c = split(half.saturating_add(half));
-            *h = ((sigmoid(*o) * tanh(half >> 6)) >> 15) as i16;
+            let half = unit::half_cell(*c, sigmoid(*f), sigmoid(*i), tanh(*g));
+            *c = unit::cell(half);
+            *h = unit::gated(sigmoid(*o), tanh(unit::cell_sum(half)));
             keep_rolled();
         }
     }
@@ -198,15 +209,6 @@ pub fn saturate(sums: &[i32], least: i16, outputs: &mut [i16]) {
     for (output, sum) in zip(outputs, sums) {
         *output = narrow(*sum).max(least);
         keep_rolled();
-    }
-}
-
-/// Adds each row's scaled dot product with `x` to its sum.
-#[inline(never)]
-fn accumulate(Matrix { mut weights, scales }: Matrix<'_>, x: &[i16], sums: &mut [i32]) {
-    for (sum, factor) in zip(sums, scales) {
-        let dot = dot(weights.split_off(..x.len()).unwrap_or_default(), x);
-        *sum = sum.wrapping_add(scale(dot, (*factor).into()));
     }
 }
 

@@ -11,7 +11,7 @@ mod squash;
 
 /// The back end that runs anywhere.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(any(test, backend = "portable", backend = "avx2")), allow(dead_code))]
+#[cfg_attr(not(any(test, backend = "portable", simd)), allow(dead_code))]
 pub(crate) struct Portable;
 
 impl super::lanes::Scalar for Portable {}

@@ -3,6 +3,7 @@
 mod backward;
 mod conv;
 mod fft;
+pub(crate) mod int8;
 #[cfg(backend = "neon")]
 pub(crate) mod neon;
 mod product;

@@ -45,5 +45,11 @@ pub fn tanh(sum: i32) -> i32 {
 /// so a saturated gate shuts fully or loses nothing.
 #[inline(always)]
 pub fn sigmoid(sum: i32) -> i32 {
-    (tanh(sum) + 0x8001) >> 1
+    gate(tanh(sum))
+}
+
+/// `(1 + tanh) / 2`
+#[inline(always)]
+pub fn gate(tanh: i32) -> i32 {
+    (tanh + 0x8001) >> 1
 }
