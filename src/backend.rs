@@ -63,7 +63,7 @@ pub fn backend() -> Backend {
 /// all give the same bits.
 ///
 /// ```
-/// // Hosts have no int8 kernels of their own.
+/// // A host's vector kernels read the portable order, and are there whenever `backend` has vectors.
 /// const _: () = assert!(matches!(elman::int8::backend(), elman::Backend::Portable));
 /// ```
 pub const fn int8_backend() -> Backend {

@@ -29,8 +29,9 @@ unsafe impl<T: Numbers, const N: usize> Numbers for [T; N] {
     const WIDTH: usize = T::WIDTH;
 }
 
-/// The little-endian numbers from byte `start` on, or zeros if `bytes` ends before they do.
-pub const fn read<T: Numbers>(bytes: &[u8], start: usize) -> T {
+/// The little-endian numbers from the 32-bit word `at` on, or zeros if `bytes` ends before they do.
+pub const fn read_words<T: Numbers>(bytes: &[u8], at: usize) -> T {
+    let start = at.saturating_mul(4);
     let mut numbers = MaybeUninit::<T>::zeroed();
     if start <= bytes.len() && size_of::<T>() <= bytes.len() - start {
         // SAFETY: both have that many bytes, all of them written, and they are apart.

@@ -60,6 +60,14 @@ pub const fn log_lanes(coarse: bool) -> usize {
 
 /// The order of Helium.
 pub const fn helium(weights: &mut [i8], shape: Shape, row: usize, column: usize, weight: i8) {
+    let (index, _) = helium_run(shape, row, column);
+    if index < weights.len() {
+        weights[index] = weight;
+    }
+}
+
+/// Where Helium keeps a weight, and how many of its row lie together from there on.
+const fn helium_run(shape: Shape, row: usize, column: usize) -> (usize, usize) {
     let top = row - row % BLOCK;
     let height = if top + BLOCK > shape.rows { shape.rows - top } else { BLOCK };
     let shift = log_lanes(shape.coarse);
@@ -71,9 +79,7 @@ pub const fn helium(weights: &mut [i8], shape: Shape, row: usize, column: usize,
         (end.saturating_sub(STRIP) << shift, end << shift)
     };
     let index = top * shape.columns + left * height + (row - top) * (right - left) + column - left;
-    if index < weights.len() {
-        weights[index] = weight;
-    }
+    (index, right - column)
 }
 
 /// How a back end keeps a convolution that mixes channels, and the scales of any convolution.
@@ -97,6 +103,27 @@ pub struct Line {
     pub whole: usize,
     pub tail: usize,
     pub flip: i8,
+}
+
+impl Line {
+    /// Writes the row's weights from `column` on. The compiler interprets this loop for every weight
+    /// of a `static`, so it calls nothing.
+    pub const fn write(&self, mut run: &[i8], mut column: usize, to: &mut [i8]) {
+        let (Self { start, log, jump, step, whole, tail, flip }, len) = (*self, to.len());
+        let within = (1 << log) - 1;
+        while let [weight, later @ ..] = run {
+            let index = if column < whole {
+                start + (column >> log) * jump + (column & within) * step
+            } else {
+                tail + (column - whole)
+            };
+            if index < len {
+                to[index] = *weight ^ flip;
+            }
+            column += 1;
+            run = later;
+        }
+    }
 }
 
 /// The rows in a panel of Helium's convolutions.
@@ -127,6 +154,22 @@ impl Order {
         }
         let tail = top * columns + whole * panel + (row - top) * (columns - whole);
         Line { start: top * columns + first, log, jump: panel << log, step, whole, tail, flip }
+    }
+
+    /// Puts a whole `row` of a cell's or a dense layer's matrix in its place. Only Helium keeps those
+    /// otherwise than a convolution.
+    pub const fn write_row(self, weights: &mut [i8], shape: Shape, row: usize, mut from: &[i8]) {
+        let mut line = self.line(shape, row);
+        if !matches!(self, Self::Helium) {
+            return line.write(from, 0, weights);
+        }
+        while !from.is_empty() && from.len() <= shape.columns {
+            let (index, len) = helium_run(shape, row, shape.columns - from.len());
+            let Some((run @ [_, ..], later)) = from.split_at_checked(len) else { return };
+            (line.whole, line.tail) = (0, index);
+            line.write(run, 0, weights);
+            from = later;
+        }
     }
 
     /// The words for the scale `mantissa / 2^(16 + shift)`, with a shift from 1 to 16, and for the

@@ -34,7 +34,7 @@ pub struct Depthwise<const C: usize, const H: usize, const W: usize> {
     aligned: [Panels<0, 0, 0>; 0],
     pub(crate) weights: [[[f32; C]; W]; H],
     pub(crate) bias: [f32; C],
-    relu: bool,
+    pub(crate) relu: bool,
     /// If so, the bias is zeros, and does not learn.
     pub(crate) unbiased: bool,
 }

@@ -39,7 +39,7 @@ pub struct Conv<const I: usize, const O: usize, const H: usize, const W: usize, 
     /// Each group is a packed matrix. Only the array's size means anything, not its indices.
     pub(crate) weights: [[[[[f32; I]; W]; H]; O]; G],
     pub(crate) bias: [[f32; O]; G],
-    relu: bool,
+    pub(crate) relu: bool,
     /// If so, the bias is zeros, and does not learn.
     pub(crate) unbiased: bool,
 }

@@ -126,6 +126,9 @@ pub fn scan<const STEPS: usize, const I: usize, const H: usize, const N: usize>(
 
 /// Writes the integer for each of `floats`. `ranges` repeats as needed.
 pub fn quantize(floats: &[f32], integers: &mut [i16], ranges: &[Range]) {
+    if let [range] = ranges {
+        return range.quantize_all(floats, integers);
+    }
     for ((integer, &float), range) in integers.iter_mut().zip(floats).zip(ranges.iter().cycle()) {
         *integer = range.quantize(float);
     }
@@ -133,6 +136,9 @@ pub fn quantize(floats: &[f32], integers: &mut [i16], ranges: &[Range]) {
 
 /// Writes what each of `integers` stands for. `ranges` repeats as needed.
 pub fn dequantize(integers: &[i16], floats: &mut [f32], ranges: &[Range]) {
+    if let [range] = ranges {
+        return range.dequantize_all(integers, floats);
+    }
     for ((float, &integer), range) in floats.iter_mut().zip(integers).zip(ranges.iter().cycle()) {
         *float = range.dequantize(integer);
     }

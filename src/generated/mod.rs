@@ -10,7 +10,7 @@ mod weights;
 
 pub use scaled::{Scaled, scaled_rows};
 pub use time::Time;
-pub use weights::{gates, kernels, matrix, numbers, range, vector};
+pub use weights::{gates, int8_cell, int8_dense, kernels, matrix, numbers, range, vector};
 
 use crate::{Error, arch::keep_rolled, conv::History, int8::Range, math::Element};
 

@@ -1,7 +1,7 @@
 //! A dense layer with 8-bit weights, between floats.
 
 use crate::arch::{image::in_images, keep_rolled};
-use crate::int8::{self, Range};
+use crate::int8;
 
 /// `y = W x + b` with `W` in 8 bits. Each input is scaled to 16 bits by its own largest value, so
 /// the layer needs no range and never saturates.
@@ -17,10 +17,8 @@ pub struct Scaled<const I: usize, const O: usize> {
 in_images!([const I: usize, const O: usize] Scaled<I, O> { gains, product, rows });
 
 impl<const I: usize, const O: usize> Scaled<I, O> {
-    /// The importer has rounded `weights`, and scaled each row so that its result stays within ±1.
-    pub const fn new(gains: [f32; I], weights: &[[f32; I]; O], rows: [[f32; 2]; O]) -> Self {
-        let layer = crate::Dense::new(weights, None);
-        let product = int8::Dense::quantize_to(&layer, &[Range::UNIT; I], Range::UNIT);
+    /// The importer has scaled each row of `product` so that its result stays within ±1.
+    pub const fn new(gains: [f32; I], product: int8::Dense<I, O>, rows: [[f32; 2]; O]) -> Self {
         Self { gains, product, rows }
     }
 

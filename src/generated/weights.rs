@@ -1,11 +1,11 @@
 //! Reads arrays from a file of little-endian numbers, while compiling. `at` counts 32-bit words.
 
-use crate::arch::numbers::{Numbers, read};
-use crate::int8::Range;
+use crate::arch::numbers::{Numbers, read_words};
+use crate::int8::{Dense, Options, Range, Recurrent};
 
 /// Nested arrays of `i8`, `i16`, `i32` or `f32`, or zeros if the file is too short for them.
 pub const fn numbers<T: Numbers>(file: &[u8], at: usize) -> T {
-    read(file, at.saturating_mul(4))
+    read_words(file, at)
 }
 
 /// A vector.
@@ -39,6 +39,20 @@ pub const fn kernels<
     at: usize,
 ) -> [[[[[f32; I]; W]; H]; O]; G] {
     numbers(file, at)
+}
+
+/// A cell that the importer has quantised, from the buffer of its view. Quantising takes the compiler
+/// five times as long as this.
+pub const fn int8_cell<const G: usize, const I: usize, const H: usize, O: Options<G>>(
+    file: &[u8],
+    at: usize,
+) -> Recurrent<G, I, H, O> {
+    Recurrent::read(file, at)
+}
+
+/// The same for a dense layer.
+pub const fn int8_dense<const I: usize, const O: usize>(file: &[u8], at: usize) -> Dense<I, O> {
+    Dense::read(file, at)
 }
 
 /// The range from `min` to `max`, which the importer has checked.

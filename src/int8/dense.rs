@@ -8,6 +8,7 @@ use super::storage::{MatrixMut, Panels, check_width, take_matrix};
 use crate::arch::Scratch;
 use crate::arch::image::in_images;
 use crate::arch::int8::{BLOCK, Int8, KERNELS, Matrix, Onto, Shape, saturate};
+use crate::arch::numbers::read_words;
 use crate::{Error, Operand};
 
 /// A [`Dense`](crate::Dense) layer with 8-bit weights, from `I` inputs to `O` outputs.
@@ -52,6 +53,13 @@ impl<const I: usize, const O: usize> Dense<I, O> {
         let mut this = Self { w: Panels::ZERO, biases: [0; O], output };
         fill(&mut this.w.matrix_mut(), &mut this.biases, &layer.const_view(), inputs, output);
         this
+    }
+
+    /// The layer whose view on a host has the buffer at word `at` of `file`, with outputs of
+    /// [`Range::UNIT`].
+    pub(crate) const fn read(file: &[u8], at: usize) -> Self {
+        let biases = read_words(file, at.saturating_add(Panels::<1, O, I>::WORDS));
+        Self { w: Panels::read(file, at, O, false), biases, output: Range::UNIT }
     }
 
     /// The range of every output.

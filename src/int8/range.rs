@@ -1,6 +1,8 @@
 //! What an `i16` stands for.
 
-use crate::arch::image::in_images;
+#[cfg(backend = "helium")]
+use crate::arch::helium::int8::convert;
+use crate::arch::{image::in_images, keep_rolled};
 
 /// The real values that an `i16` spans, in 65,536 equal steps.
 ///
@@ -92,12 +94,41 @@ impl Range {
     /// The integer nearest to `value`. NaN gives 0.
     pub const fn quantize(self, value: f32) -> i16 {
         let steps = (value - self.centre) / self.step;
-        (steps + 0.5_f32.copysign(steps)) as i16
+        // An FPU saturates to an `i32` by itself, but needs comparisons for an `i16`.
+        let wide = (steps + 0.5_f32.copysign(steps)) as i32;
+        let wide = if wide < i16::MIN as i32 { i16::MIN as i32 } else { wide };
+        (if wide > i16::MAX as i32 { i16::MAX as i32 } else { wide }) as i16
     }
 
     /// The value that `integer` stands for.
     pub const fn dequantize(self, integer: i16) -> f32 {
         self.centre + integer as f32 * self.step
+    }
+
+    /// Writes the integer nearest to each of `values`.
+    #[inline]
+    pub(crate) fn quantize_all(self, values: &[f32], integers: &mut [i16]) {
+        #[cfg(backend = "helium")]
+        if convert::quantize(values, self.centre, self.step, integers) {
+            return;
+        }
+        for (integer, value) in integers.iter_mut().zip(values) {
+            *integer = self.quantize(*value);
+            keep_rolled();
+        }
+    }
+
+    /// Writes the value that each of `integers` stands for.
+    #[inline]
+    pub(crate) fn dequantize_all(self, integers: &[i16], values: &mut [f32]) {
+        #[cfg(backend = "helium")]
+        if convert::dequantize(integers, self.centre, self.step, values) {
+            return;
+        }
+        for (value, integer) in values.iter_mut().zip(integers) {
+            *value = self.dequantize(*integer);
+            keep_rolled();
+        }
     }
 
     /// For the importer: its fields, in order.

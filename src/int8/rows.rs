@@ -143,7 +143,7 @@ pub(super) const fn write_bias(biases: &mut [i32], row: usize, offset: f64, gain
 }
 
 /// An infinity counts as the largest `f32`, and NaN as zero.
-const fn finite(value: f32) -> f64 {
+pub(super) const fn finite(value: f32) -> f64 {
     match value {
         f32::MIN..=f32::MAX => value as f64,
         f32::INFINITY => f32::MAX as f64,

@@ -3,11 +3,11 @@
 use core::{fmt, marker::PhantomData, mem::MaybeUninit};
 
 use super::options::require_bounded;
-use super::step::scratch_rows;
+use super::step::{is_coarse, scratch_rows};
 use super::storage::Panels;
 use super::view::Room;
 use super::{Options, Range, RecurrentView, State};
-use crate::arch::{Scratch, image::in_images, int8::halves_mut};
+use crate::arch::{Scratch, image::in_images, int8::halves_mut, numbers::read_words};
 use crate::cell::{self, Cell, Relu, Standard};
 
 /// An int8 cell with `G` gates, `I` inputs and `H` hidden units. Name it as an [`Rnn`], a [`Gru`] or
@@ -111,6 +111,22 @@ impl<const G: usize, const I: usize, const H: usize, O: Options<G>> Recurrent<G,
         };
         room.fill(&cell.const_view(), inputs, output);
         this
+    }
+
+    /// The cell whose view on a host has the buffer at word `at` of `file`, with a state of
+    /// [`Range::UNIT`].
+    pub(crate) const fn read(file: &[u8], at: usize) -> Self {
+        let r = at.saturating_add(Panels::<G, H, I>::WORDS);
+        let biases = r.saturating_add(Panels::<G, H, H>::WORDS);
+        Self {
+            w: Panels::read(file, at, G * H, false),
+            // A GRU's candidate has a recurrent matrix of its own.
+            r: Panels::read(file, r, if G == 3 { 2 * H } else { G * H }, is_coarse(G)),
+            biases: read_words(file, biases),
+            reset_biases: read_words(file, biases.saturating_add(G * H)),
+            output: Range::UNIT,
+            options: PhantomData,
+        }
     }
 
     /// The range of the hidden state: [`Range::UNIT`], except in a ReLU RNN.

@@ -3,7 +3,8 @@
 use super::MAX_COLUMNS;
 use crate::Error;
 use crate::arch::image::in_images;
-use crate::arch::int8::{Matrix, as_bytes, as_halves, bytes_mut, halves_mut};
+use crate::arch::int8::{Matrix, ORDER, Shape, as_bytes, as_halves, bytes_mut, halves_mut};
+use crate::arch::numbers::read_words;
 
 /// Refuses more columns than [`MAX_COLUMNS`].
 pub(super) const fn check_width(columns: usize) -> Result<(), Error> {
@@ -24,6 +25,28 @@ impl<const G: usize, const R: usize, const C: usize> Panels<G, R, C> {
         assert!(C <= MAX_COLUMNS, "an int8 layer takes at most 4096 inputs or hidden units");
         Self { weights: [[[0; C]; R]; G], scales: [[0; R]; G] }
     };
+
+    /// The words that a view keeps them in.
+    pub(super) const WORDS: usize = MatrixMut::words(G * R, C);
+
+    /// Reads them from word `at` of `file` on, as a host's view keeps them. The first `together` rows
+    /// are one matrix, and the others another.
+    pub(super) const fn read(file: &[u8], at: usize, together: usize, coarse: bool) -> Self {
+        let mut this = Self::ZERO;
+        this.scales = read_words(file, at);
+        let rows: [[[i8; C]; R]; G] = read_words(file, at.saturating_add((G * R).div_ceil(2)));
+        let weights = this.weights.as_flattened_mut().as_flattened_mut();
+        let mut row = 0;
+        while row < G * R {
+            let (top, end) = if row < together { (0, together) } else { (together, G * R) };
+            if let Some((_, matrix)) = weights.split_at_mut_checked(top * C) {
+                let shape = Shape { rows: end - top, columns: C, coarse };
+                ORDER.write_row(matrix, shape, row - top, &rows[row / R][row % R]);
+            }
+            row += 1;
+        }
+        this
+    }
 
     #[inline(always)]
     pub(super) const fn matrix(&self) -> Matrix<'_> {

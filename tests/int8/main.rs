@@ -5,6 +5,7 @@
 #![allow(long_running_const_eval)]
 
 mod accuracy;
+mod conv;
 mod interface;
 mod limits;
 

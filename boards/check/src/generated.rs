@@ -47,7 +47,7 @@ pub fn link() {
     );
     link!(vector::<5>, matrix::<5, 7>, gates::<3, 5, 7>, kernels::<2, 3, 2, 3, 2>, range);
     link!(in Scaled<5, 7>: new, forward_rows);
-    link!(scaled_rows);
+    link!(scaled_rows, int8_dense::<21, 7>, int8_cell::<3, 5, 21, elman::cell::Standard>);
     link!(integer::rescale, integer::leak, integer::add, integer::multiply, integer::divide);
     link!(
         integer::look_up,

@@ -18,11 +18,11 @@ pub fn link() {
     link!(in DenseView: inputs, outputs, output_range, forward);
 
     comparable!(InputBits, Pool);
-    link!(in Conv<5, 21, 2, 3, 2>: from_integers, row, forward);
+    link!(in Conv<5, 21, 2, 3, 2>: quantize, from_integers, row, forward);
     link!(in Conv<21, 7, 1, 1>: from_integers, row, forward);
     link!(in ConvView: buffer_len, from_integers, pack_for, from_buffer, clone);
     link!(in ConvView: shape, scratch_len, row, forward);
-    link!(in Depthwise<5, 2, 3>: from_integers, row, forward);
+    link!(in Depthwise<5, 2, 3>: quantize, from_integers, row, forward);
     link!(in DepthwiseView: buffer_len, from_integers, pack_for, from_buffer, clone, row, forward);
     link!(in Pool: max, average, average_with_padding, row, forward);
     link!(in Integers: clone);

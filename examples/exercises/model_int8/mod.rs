@@ -36,12 +36,9 @@ mod generated {
 
     /// The model as imported, in flash.
     pub static MODEL: Model = Model {
-        gru1: elman::int8::Gru::quantize(
-            &elman::Gru::from_onnx(&gates(WEIGHTS, 0), &gates(WEIGHTS, 288), Some(&gates(WEIGHTS, 3360))),
-            &[elman::int8::Range::UNIT; 3],
-        ),
+        gru1: int8_cell(WEIGHTS, 0),
         dense1: elman::int8::Conv::from_integers(
-            &numbers(WEIGHTS, 3552), &numbers(WEIGHTS, 3608), &numbers(WEIGHTS, 3615),
+            &numbers(WEIGHTS, 1064), &numbers(WEIGHTS, 1120), &numbers(WEIGHTS, 1127),
             [-32768, 32767],
             elman::int8::InputBits::Sixteen,
         ),
@@ -167,5 +164,5 @@ mod generated {
     }
 
     /// Little-endian numbers. They are read while compiling, and are not linked as they are.
-    const WEIGHTS: &[u8; 14488] = include_bytes!("mod.weights");
+    const WEIGHTS: &[u8; 4536] = include_bytes!("mod.weights");
 }

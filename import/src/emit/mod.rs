@@ -261,13 +261,10 @@ impl Module<'_> {
                 continue;
             };
             if !self.types.contains_key(&name) {
-                let float = match self.model.updatable {
-                    true => layer.field_in_image(&mut self.weights),
-                    false => layer.field(&mut self.weights),
-                };
                 let Field { kind, value } = match node.op.cell().filter(|_| node.is_integer()) {
-                    Some(cell) => cell.quantized(float),
-                    None => float,
+                    Some(cell) => cell.quantized(&mut self.weights),
+                    None if self.model.updatable => layer.field_in_image(&mut self.weights),
+                    None => layer.field(&mut self.weights),
                 };
                 let kind = if kind.starts_with('[') { kind } else { format!("elman::{kind}") };
                 self.types.insert(name.clone(), kind.clone());

@@ -19,6 +19,11 @@ impl Weights {
         format!("{reader}(WEIGHTS, {start})")
     }
 
+    /// The same for the buffer of one of the library's int8 views.
+    pub fn store_words(&mut self, reader: &str, words: &[i32]) -> String {
+        self.store_bytes(reader, words.iter().flat_map(|word| word.to_le_bytes()))
+    }
+
     /// The same for an `Option` of a reference.
     pub fn optional(&mut self, reader: &str, values: Option<&[f32]>) -> String {
         values.map_or("None".into(), |values| format!("Some(&{})", self.store(reader, values)))

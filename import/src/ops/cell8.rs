@@ -8,7 +8,8 @@ use elman::int8::{self, Range};
 use elman::{GruView, LstmView, RnnView};
 
 use super::prelude::*;
-use super::{Cell, CellKind, Field, Integer, Kernel, narrowed};
+use super::{Cell, CellKind, Field, Integer, Kernel, Layer, narrowed};
+use crate::emit::weights::Weights;
 
 impl Cell {
     /// The words of 32 bits that it takes in integers.
@@ -20,15 +21,11 @@ impl Cell {
         })
     }
 
-    /// Its field in integers, from the `f32` one.
-    pub fn quantized(&self, Field { kind, value }: Field) -> Field {
-        let (unit, name) = ("elman::int8::Range::UNIT", self.kind.name());
-        let arguments = format!("&{value},\n&[{unit}; {}],", self.inputs);
-        let value = match self.is_relu() {
-            true => format!("elman::int8::Rnn::quantize_relu(\n{arguments}\n{unit},\n)"),
-            false => format!("elman::int8::{name}::quantize(\n{arguments}\n)"),
-        };
-        Field { kind: format!("int8::{kind}"), value }
+    /// Its field in integers.
+    pub fn quantized(&self, weights: &mut Weights) -> Field {
+        let kind = Layer::field(self, &mut Weights::default()).kind;
+        let buffer = self.buffer().expect("the pass `precision` takes only cells that quantise");
+        Field { kind: format!("int8::{kind}"), value: weights.store_words("int8_cell", &buffer) }
     }
 
     /// The buffer of the library's view of it in integers.

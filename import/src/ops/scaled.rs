@@ -17,7 +17,7 @@ use crate::image::{Memory, int8_dense};
 pub struct Scaled {
     /// What each input is multiplied by first.
     gains: Floats,
-    /// The weights as the library's `Scaled` takes them.
+    /// The weights that `product` was quantised from.
     weights: Floats,
     /// For each output: what its integer is worth, and its bias.
     rows: Floats,
@@ -153,10 +153,11 @@ impl Layer for Scaled {
     fn field(&self, weights: &mut Weights) -> Field {
         let [inputs, outputs] = self.sizes();
         let gains = weights.store("vector", &self.gains);
-        let [w, rows] = [&self.weights, &self.rows].map(|values| weights.store("matrix", values));
+        let product = weights.store_words("int8_dense", self.product.borrow_owner());
+        let rows = weights.store("matrix", &self.rows);
         Field {
             kind: format!("generated::Scaled<{inputs}, {outputs}>"),
-            value: format!("Scaled::new({gains}, &{w}, {rows})"),
+            value: format!("Scaled::new({gains}, {product}, {rows})"),
         }
     }
 }

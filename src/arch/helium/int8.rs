@@ -8,6 +8,8 @@
 //! always in r0.
 
 mod conv;
+#[cfg(backend = "helium")]
+pub(crate) mod convert;
 mod product;
 
 use super::{Helium, helium_asm};

@@ -4,6 +4,7 @@ mod depthwise;
 mod full;
 mod pack;
 mod pool;
+mod quantize;
 pub(crate) mod unpack;
 
 pub use depthwise::{Depthwise, DepthwiseView};

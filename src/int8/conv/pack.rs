@@ -3,7 +3,7 @@
 //! The compiler interprets this code for every weight of a `static`, so the inner loops call nothing.
 
 use crate::arch::int8::Shape;
-use crate::arch::order::{Line, Order};
+use crate::arch::order::Order;
 use crate::arch::portable::int8::conv::layer::{Header, Layer, Parts};
 use crate::image::layout::Core;
 use crate::{Error, Operand};
@@ -76,7 +76,7 @@ impl Integers<'_> {
                 let (mut row, mut tap) = (0, 0);
                 while row < height {
                     let Some((run, next)) = from.split_at_checked(inputs) else { return };
-                    write_run(run, (tap * height + row) * inputs, &line, group);
+                    line.write(run, (tap * height + row) * inputs, group);
                     (row, tap) = if tap + 1 < width { (row, tap + 1) } else { (row + 1, 0) };
                     from = next;
                 }
@@ -154,24 +154,6 @@ pub(super) const fn order_of(core: Core) -> Order {
         Core::CortexM0 => Order::CortexM0,
         Core::CortexM4 => Order::CortexM4,
         Core::Helium => Order::Helium,
-    }
-}
-
-/// Writes the weights of a row from `column` on.
-const fn write_run(mut run: &[i8], mut column: usize, line: &Line, to: &mut [i8]) {
-    let (Line { start, log, jump, step, whole, tail, flip }, len) = (*line, to.len());
-    let within = (1 << log) - 1;
-    while let [weight, later @ ..] = run {
-        let index = if column < whole {
-            start + (column >> log) * jump + (column & within) * step
-        } else {
-            tail + (column - whole)
-        };
-        if index < len {
-            to[index] = *weight ^ flip;
-        }
-        column += 1;
-        run = later;
     }
 }
 

@@ -3,6 +3,7 @@
 use core::iter::repeat_n;
 
 use elman::cell::{RecurrentView, ResetBefore, Standard};
+use elman::generated::integer;
 use elman::int8::{self, Options, Range};
 use elman::{DenseView, Error};
 
@@ -91,6 +92,57 @@ pub fn activations_at_every_size(arena: &mut Arena<'_>) {
     check("tanh", int8::tanh, libm::tanh, Range::TANH);
     check("sigmoid", int8::sigmoid, reference::sigmoid, Range::SIGMOID);
     check("relu", int8::relu, |x| x.max(0.0), Range::UNIT);
+}
+
+/// A slice gets the bits that each value gets alone, also where rounding is a close call.
+pub fn conversions(arena: &mut Arena<'_>) {
+    const ODD: [f32; 8] =
+        [f32::NAN, f32::INFINITY, f32::MIN, -f32::INFINITY, -0.0, 1e-40, 1e9, 0.0];
+    for len in SIZES {
+        let size = [3.0, 0.7, 1e-25, 1e30, 12345.0][len % 5] * (1.0 + noise(len, 1)[0]);
+        let range = Range::new([-size, 0.0, size / 3.0][len % 3], size).unwrap();
+        let name = format_args!("conversions of {len} values");
+        arena.case(name, |arena| {
+            let floats = arena.collect(within(32700.0, len, len).enumerate().map(|(i, steps)| {
+                let [low, high] = [0, 1].map(|next| range.dequantize(steps as i16 + next));
+                if i % 8 == 7 { ODD[i / 8] } else { low / 2.0 + high / 2.0 }
+            }));
+            let integers = arena.filled(len, 77);
+            integer::quantize(floats, integers, &[range]);
+            assert!(
+                integers.iter().copied().eq(floats.iter().map(|&x| range.quantize(x))),
+                "{name}"
+            );
+            integer::dequantize(integers, floats, &[range]);
+            assert!(
+                floats.iter().copied().eq(integers.iter().map(|&x| range.dequantize(x))),
+                "{name}"
+            );
+        });
+    }
+}
+
+/// Generated code reads layers that were quantised on a host, where they lie row by row.
+pub fn layers_from_a_file(_: &mut Arena<'_>) {
+    const ROWS: usize = 69;
+    const COLUMNS: usize = 59;
+    const WEIGHTS: usize = 4 * ROWS.div_ceil(2);
+    /// Scales of 2⁻⁸, weights that look random, and no bias.
+    static FILE: [u8; 4600] = {
+        let (mut file, mut i) = ([0; _], 0);
+        while i < WEIGHTS + ROWS * COLUMNS {
+            file[i] = if i < WEIGHTS { i as u8 % 2 } else { (i * i / 7) as u8 };
+            i += 1;
+        }
+        file
+    };
+    static DENSE: int8::Dense<COLUMNS, ROWS> = elman::generated::int8_dense(&FILE, 0);
+
+    let x = core::array::from_fn(|i| (noise(1, COLUMNS)[i] * 4000.0) as i16);
+    for (&found, row) in DENSE.forward(&x).iter().zip(FILE[WEIGHTS..].chunks(COLUMNS)) {
+        let sum: i32 = row.iter().zip(x).map(|(&w, x)| i32::from(w as i8) * i32::from(x)).sum();
+        assert_eq!(i32::from(found), sum >> 8);
+    }
 }
 
 pub fn overflowing_shapes(_: &mut Arena<'_>) {

@@ -41,6 +41,8 @@ macro_rules! tests {
         $each!(int8_cells_at_every_size, suite::int8::cells_at_every_size);
         $each!(int8_dense_at_every_size, suite::int8::dense_at_every_size);
         $each!(int8_activations_at_every_size, suite::int8::activations_at_every_size);
+        $each!(int8_conversions, suite::int8::conversions);
+        $each!(int8_layers_from_a_file, suite::int8::layers_from_a_file);
         $each!(int8_overflowing_shapes, suite::int8::overflowing_shapes);
         suite::int8_conv::tests!($each);
         suite::conv::tests!($each);

@@ -42,10 +42,16 @@ pub unsafe fn product<const COARSE: bool>(operands: &Operands) {
                     _ => panel.strip::<STRIP, false>(),
                 }
                 for _ in 0..later {
-                    panel.strip::<STRIP, true>();
+                    if cfg!(compact) || !panel.rows.is_multiple_of(2) {
+                        panel.strip::<STRIP, true>();
+                    } else {
+                        panel.strip_by_pairs();
+                    }
                 }
-                if ragged > 0 {
-                    panel.ragged::<true>(ragged);
+                match ragged {
+                    0 => {}
+                    1 if !COARSE => panel.column(),
+                    _ => panel.ragged::<true>(ragged),
                 }
             }
         }
@@ -222,6 +228,65 @@ impl<const COARSE: bool> Panel<COARSE> {
                 ],
                 vectors = const VECTORS,
             );
+        }
+    }
+
+    /// A later strip, two rows at a time, whose dot products then move together.
+    ///
+    /// # Safety
+    ///
+    /// As for a [`strip`](Self::strip) that adds, and the rows are even.
+    #[inline(always)]
+    unsafe fn strip_by_pairs(&mut self) {
+        // SAFETY: as in `strip`.
+        unsafe {
+            helium_asm!(
+                ".irp n, 0, 1, 2, 3, 4, 5\n vldrh.u16 q\\n, [{x}], #16\n .endr",
+                "dls lr, {pairs}",
+                "2:",
+                "ldrd r2, r12, [{dots}]",
+                ".irp dot, r2, r12",
+                "    .irp n, 0, 1, 2, 3, 4, 5",
+                "        vldrb.s{bits} q6, [r0], #(128 / {bits})",
+                "        vmladava.s{bits} \\dot, q6, q\\n",
+                "    .endr",
+                ".endr",
+                "strd r2, r12, [{dots}], #8",
+                "le lr, 2b";
+                bits = const 128 >> log_lanes(COARSE),
+                inout("r0") self.weights,
+                x = inout(reg) self.x,
+                dots = inout(reg) self.dots => _,
+                pairs = in(reg) self.rows / 2,
+                out("r2") _, out("r12") _,
+                out("d8") _, out("d9") _, out("d10") _, out("d11") _, out("d12") _, out("d13") _,
+            );
+        }
+    }
+
+    /// A last strip of one column, as a spectrum of 2ⁿ + 1 bins has. It takes four rows at a time.
+    ///
+    /// # Safety
+    ///
+    /// One column is left, of an `x` that is not coarse, and an earlier strip has written `dots`.
+    #[inline(always)]
+    unsafe fn column(&mut self) {
+        // SAFETY: the loop is predicated to the rows, each of which has that weight and a dot.
+        unsafe {
+            helium_asm!(
+                "dlstp.32 lr, {rows}",
+                "2:",
+                "vldrb.s32 q1, [r0], #4",
+                "vldrw.u32 q0, [{dots}]",
+                "vmla.s32 q0, q1, {x}",
+                "vstrw.32 q0, [{dots}], #16",
+                "letp lr, 2b";
+                inout("r0") self.weights => _,
+                x = in(reg) i32::from(*self.x),
+                dots = inout(reg) self.dots => _,
+                rows = in(reg) self.rows,
+            );
+            self.weights = self.weights.add(self.rows);
         }
     }
 
