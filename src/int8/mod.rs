@@ -26,7 +26,7 @@
 //! ```
 //!
 //! For more than a few thousand weights, the `static` needs `#[allow(long_running_const_eval)]`.
-//! `docs/int8.md` gives the number formats, and how to choose a range.
+//! `docs/int8-layers.md` gives the number formats, and how to choose a range.
 
 mod activation;
 pub(crate) mod conv;

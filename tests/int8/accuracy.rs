@@ -1,4 +1,4 @@
-//! How far the int8 layers stray. `--nocapture` prints the figures of `docs/int8.md`.
+//! How far the int8 layers stray. `--nocapture` prints the figures of `docs/int8-layers.md`.
 
 use elman::cell::{Relu, ResetBefore, Standard};
 use elman::int8::{self, Range};
