@@ -96,6 +96,7 @@ fn cells_in_any_form_become_the_librarys() {
         ("keras2_rnn_unrolled_16x8", "Rnn "),
         ("assembled_lstm_both_ways_long", "Lstm "),
         ("keras3_gru", "Gru "),
+        ("keras3_gru_unrolled_int8", "Gru "),
         ("assembled_steps", "Lstm "),
         ("assembled_rnn_sequence", "Rnn "),
     ] {
