@@ -93,7 +93,6 @@ fn cells_in_any_form_become_the_librarys() {
         ("keras3_conv_lstm_dynamic", "Lstm "),
         ("keras3_lstm_unrolled_f16", "Lstm "),
         ("keras3_lstm_unrolled_int8", "Lstm "),
-        ("keras2_rnn_unrolled_16x8", "Rnn "),
         ("assembled_lstm_both_ways_long", "Lstm "),
         ("keras3_gru", "Gru "),
         ("keras3_gru_unrolled_int8", "Gru "),
@@ -103,6 +102,15 @@ fn cells_in_any_form_become_the_librarys() {
         let report = Model::open(path(name)).unwrap().to_string();
         assert!(report.contains(cell), "{report}");
     }
+}
+
+#[test]
+fn an_unrolled_relu_cell_keeps_a_bound_and_so_streams_in_integers() {
+    let model = Model::open(path("keras2_rnn_unrolled_16x8")).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    model.write(folder.path().join("model.rs")).unwrap();
+    let code = fs::read_to_string(folder.path().join("model.rs")).unwrap();
+    assert!(code.contains("pub fn step_integer(") && !model.holds_window(), "{model}");
 }
 
 /// `x` times quantised weights, through a pair whose range is 0 to 5.1.

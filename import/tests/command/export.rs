@@ -149,6 +149,15 @@ fn a_checkpoint_that_the_device_would_not_load_is_refused() {
 }
 
 #[test]
+fn a_head_behind_an_int8_body_takes_its_checkpoint() {
+    let folder = Folder::learning(plain()).with("rows.csv", "5,0\n-1,2\n0,-3\n1,1\n");
+    let int8 = format!("{RUN} --checkpoint learned.bin --int8 --calibrate rows.csv");
+    folder.refuses(&int8, "say which layers");
+    let rows = folder.elman(&format!("{int8} --trainable=1")).unwrap().rows();
+    common::compare(&rows[0], &[1.5, 3.25], |_| 0.01).unwrap();
+}
+
+#[test]
 fn nothing_of_the_users_is_replaced() {
     let folder = Folder::learning(plain()).with("adapted.onnx", "mine");
     folder.refuses(EXPORT, "give `--force`");

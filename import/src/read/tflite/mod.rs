@@ -53,7 +53,7 @@ pub fn read(bytes: &[u8], path: &Path, options: &Options) -> Result<Onnx> {
         subgraphs: &subgraphs,
         writer: &writer,
         variables: Variables::new(main, options.time_axis == Some(None))?,
-        unbounded: cells.unbounded,
+        ceilings: cells.ceilings,
         stack: Vec::new(),
         constants: HashMap::new(),
         values: 0,

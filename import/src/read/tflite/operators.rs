@@ -119,10 +119,13 @@ impl<'a> Translator<'a> {
             "SVDF" => self.svdf(call)?,
             _ => plain(call)?,
         };
-        let is_unbounded = |output| self.stack == [0] && self.unbounded.contains(output);
-        Ok(vec![match call.operator.outputs.iter().any(is_unbounded) {
-            true => Activation::after(call)?.apply(call.writer, y),
-            false => finish(call, y)?,
+        let ceiling = call.operator.outputs.first().and_then(|output| self.ceilings.get(output));
+        Ok(vec![match ceiling.filter(|_| self.stack == [0]) {
+            Some(&ceiling) => {
+                let y = Activation::after(call)?.apply(call.writer, y);
+                call.writer.clamp(y, [f32::NEG_INFINITY, ceiling])
+            }
+            None => finish(call, y)?,
         }])
     }
 }

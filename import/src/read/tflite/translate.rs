@@ -18,8 +18,8 @@ pub struct Translator<'a> {
     pub subgraphs: &'a [Subgraph<'a>],
     pub writer: &'a Writer,
     pub variables: Variables<'a>,
-    /// The tensors of the first subgraph whose ranges are left out.
-    pub unbounded: HashSet<usize>,
+    /// The tensors of the first subgraph that have only these bounds, and not their own ranges.
+    pub ceilings: HashMap<usize, f32>,
     /// The subgraphs that are being translated, from the outermost.
     pub stack: Vec<usize>,
     /// The constants that have been decoded, by subgraph and tensor.

@@ -20,8 +20,8 @@ const MOST_GATES: usize = 4;
 
 #[derive(Default)]
 pub struct Cells {
-    /// The tensors whose ranges are left out.
-    pub unbounded: HashSet<usize>,
+    /// The tensors whose own ranges are left out, each with the ceiling that it has instead.
+    pub ceilings: HashMap<usize, f32>,
     /// Constants, with the values to use for them.
     pub constants: Vec<(usize, Vec<f32>)>,
 }
@@ -63,7 +63,18 @@ pub fn survey(graph: &Subgraph, file: &File) -> Result<Cells> {
             operator.outputs.iter().for_each(|output| _ = inside.remove(output));
         }
     }
-    Ok(Cells { unbounded: inside, constants: unify(constants, graph, file)? })
+    // Nothing else bounds a ReLU's state, and without a bound it could not be an integer.
+    let rectified = operators.iter().filter(|it| has_relu(it)).flat_map(|it| &it.outputs);
+    let tops = rectified.clone().filter_map(|&it| graph.tensors[it].range().ok());
+    let highest = tops.fold(0.0, |highest, [_, top]| top.max(highest));
+    let mut ceilings: HashMap<_, _> = inside.into_iter().map(|it| (it, f32::INFINITY)).collect();
+    ceilings.extend(rectified.map(|&it| (it, highest)));
+    Ok(Cells { ceilings, constants: unify(constants, graph, file)? })
+}
+
+fn has_relu(operator: &Operator) -> bool {
+    let is_sum = matches!(operator.kind, "ADD" | "FULLY_CONNECTED");
+    operator.kind == "RELU" || is_sum && operator.options.scalar::<i8>(0) == Ok(1)
 }
 
 /// Whether a sum's range starts at zero, and no activation of its own explains that.
