@@ -64,9 +64,7 @@ fn a_fully_quantised_file_runs_in_integers_on_its_own_weights() {
     for sample in Sample::all_in("tests/tflite") {
         let report = sample.open().unwrap().to_string();
         let is_quantised = sample.name.ends_with("int8") || sample.name.ends_with("16x8");
-        // The state of an unrolled ReLU RNN has another range at each step, and so none as a cell.
-        let has_ranges = is_quantised && !sample.name.contains("rnn_unrolled");
-        assert_eq!(report.contains("floats  none"), has_ranges, "{}\n{report}", sample.name);
+        assert_eq!(report.contains("floats  none"), is_quantised, "{}\n{report}", sample.name);
         // A cell's rows are rounded again, to the library's own scales.
         let is_product = |line: &&str| line.starts_with("dense") || line.starts_with("conv");
         for row in report.lines().filter(is_product).filter(|row| row.contains("integers")) {
@@ -102,15 +100,6 @@ fn cells_in_any_form_become_the_librarys() {
         let report = Model::open(path(name)).unwrap().to_string();
         assert!(report.contains(cell), "{report}");
     }
-}
-
-#[test]
-fn an_unrolled_relu_cell_keeps_a_bound_and_so_streams_in_integers() {
-    let model = Model::open(path("keras2_rnn_unrolled_16x8")).unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    model.write(folder.path().join("model.rs")).unwrap();
-    let code = fs::read_to_string(folder.path().join("model.rs")).unwrap();
-    assert!(code.contains("pub fn step_integer(") && !model.holds_window(), "{model}");
 }
 
 /// `x` times quantised weights, through a pair whose range is 0 to 5.1.

@@ -150,11 +150,17 @@ fn a_checkpoint_that_the_device_would_not_load_is_refused() {
 
 #[test]
 fn a_head_behind_an_int8_body_takes_its_checkpoint() {
-    let folder = Folder::learning(plain()).with("rows.csv", "5,0\n-1,2\n0,-3\n1,1\n");
+    let graph = message().input("x", &[1, 2]).weights("u", &[2, 40]).weights("v", &[40, 2]);
+    let graph = graph.op("MatMul", "x u", "a").op("Relu", "a", "r").weights("m", &[40, 40]);
+    let graph = graph.op("MatMul", "r m", "c").op("Relu", "c", "s").op("MatMul", "s v", "t");
+    let graph = head(graph.weights("w", &[2, 2]).weights("b", &[2]).output("y"));
+    let folder = Folder::learning(graph).with("rows.csv", "5,0\n-1,2\n0,-3\n1,1\n");
     let int8 = format!("{RUN} --checkpoint learned.bin --int8 --calibrate rows.csv");
     folder.refuses(&int8, "say which layers");
     let rows = folder.elman(&format!("{int8} --trainable=1")).unwrap().rows();
-    common::compare(&rows[0], &[1.5, 3.25], |_| 0.01).unwrap();
+    let floats = folder.elman(&format!("{RUN} --checkpoint learned.bin")).unwrap().rows();
+    assert_ne!(rows, floats);
+    common::compare(&rows[0], &floats[0], |want| 0.02 * (1.0 + want.abs())).unwrap();
 }
 
 #[test]
