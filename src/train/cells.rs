@@ -1,7 +1,8 @@
 //! One step of each cell, backward.
 //!
-//! Each runs the cell's own forward code to get the gates again, and then overwrites each gate with
-//! its *delta*, the gradient of its activation's argument. `d_v` is the gradient of `v`.
+//! Each runs the cell's own forward code to get the gates again, unless those were kept. It then
+//! overwrites each gate with its *delta*, the gradient of its activation's argument. `d_v` is the
+//! gradient of `v`.
 
 use crate::{
     arch::{Backward, Matrix, Scratch},
@@ -63,14 +64,44 @@ pub(super) struct Step<'a> {
     pub(super) state: &'a [f32],
 }
 
+/// The rows of `hidden` floats that [`step_keeping_gates`] writes.
+pub(super) const fn kept_rows(gates: usize) -> usize {
+    gates + 1
+}
+
+/// A step of a GRU or an LSTM with the standard activations and no peepholes, which leaves in `kept`
+/// what a step back would compute again.
+#[inline(always)]
+pub(super) fn step_keeping_gates<const G: usize>(
+    k: impl Backward,
+    cell: &RecurrentView<'_, G, impl Options<G>>,
+    x: &[f32],
+    state: &mut [f32],
+    kept: &mut [f32],
+) -> Option<()> {
+    let (hidden, settings, weights) = (cell.hidden(), cell.options.settings(), [cell.w, cell.r]);
+    let (gates, squashed) = kept.split_at_mut_checked(delta_rows(G) * hidden)?;
+    let scratch = &mut Scratch::new(gates);
+    if G == 3 {
+        let [z, n] = gru::gates(k, weights, &settings, x, state, scratch, &mut []);
+        k.blend(state, z, n);
+    } else {
+        let gates = lstm::gates(k, weights, &settings, x, state, scratch, &mut []);
+        let ([_, o], h) = (pieces(gates, hidden), state.get_mut(..hidden)?);
+        k.assign(squashed, h);
+        k.scale(h, o);
+    }
+    Some(())
+}
+
 /// Turns `d_state` from the gradient of the state after `step` into that of the state before it.
-/// Adds to `d_peepholes`, unless that is empty.
+/// Adds to `d_peepholes`, unless that is empty. Nor need any gates have been `kept`.
 #[cfg_attr(simd, inline(always))]
 #[cfg_attr(not(simd), inline(never))]
 pub(super) fn step_back<'s, const G: usize>(
     k: impl Backward,
     cell: &RecurrentView<'_, G, impl Options<G>>,
-    step: Step<'_>,
+    (step, kept): (Step<'_>, &[f32]),
     d_state: &mut [f32],
     d_peepholes: &mut [f32],
     deltas: &'s mut [f32],
@@ -86,7 +117,7 @@ pub(super) fn step_back<'s, const G: usize>(
     let (spare, notes) = work.split_at_mut_checked(spare_rows(G) * hidden)?;
     let notes = if takes_notes(&settings) { notes.get_mut(..G * hidden)? } else { &mut [] };
 
-    let back = Back { k, weights, settings: &settings, step, notes, spare };
+    let back = Back { k, weights, settings: &settings, step, kept, notes, spare };
     match G {
         1 => back.rnn(d_state, deltas),
         3 => back.gru(d_state, deltas),
@@ -101,6 +132,7 @@ struct Back<'a, K> {
     weights: [Matrix<'a>; 2],
     settings: &'a Settings<'a>,
     step: Step<'a>,
+    kept: &'a [f32],
     /// The arguments of the gates' activations, if their slopes need them.
     notes: &'a mut [f32],
     spare: &'a mut [f32],
@@ -109,7 +141,7 @@ struct Back<'a, K> {
 impl<K: Backward> Back<'_, K> {
     #[inline(always)]
     fn rnn(self, d_h: &mut [f32], delta: &mut [f32]) {
-        let Self { k, weights, settings, step: Step { x, state }, notes, spare } = self;
+        let Self { k, weights, settings, step: Step { x, state }, notes, spare, .. } = self;
         k.copy(delta, state);
         rnn::step(k, weights, settings, x, delta, &mut Scratch::new(spare), notes);
         settings.candidate.through(k, settings.clip, delta, notes, d_h);
@@ -119,8 +151,12 @@ impl<K: Backward> Back<'_, K> {
 
     #[inline(always)]
     fn gru(self, d_h: &mut [f32], deltas: &mut [f32]) {
-        let Self { k, weights, settings, step: Step { x, state: h }, notes, spare } = self;
-        gru::gates(k, weights, settings, x, h, &mut Scratch::new(deltas), notes);
+        let Self { k, weights, settings, step: Step { x, state: h }, kept, notes, spare } = self;
+        if kept.is_empty() {
+            gru::gates(k, weights, settings, x, h, &mut Scratch::new(deltas), notes);
+        } else {
+            k.assign(deltas, kept);
+        }
         let (r_gates, r_n) = weights[1].split(2 * h.len());
         let is_standard = settings.fuse_on(k) && !settings.reset_before;
         if !(is_standard && k.through_gru(d_h, h, deltas)) {
@@ -167,12 +203,18 @@ impl<K: Backward> Back<'_, K> {
 
     #[inline(always)]
     fn lstm(self, d_state: &mut [f32], d_p: &mut [f32], deltas: &mut [f32]) {
-        let Self { k, weights, settings, step: Step { x, state }, notes, mut spare } = self;
+        let Self { k, weights, settings, step: Step { x, state }, kept, notes, mut spare } = self;
         let Settings { gate, candidate, output, clip, .. } = *settings;
         let len = state.len() / 2;
         let next = spare.split_off_mut(..2 * len).unwrap_or_default();
-        k.copy(next, state);
-        let gates = lstm::gates(k, weights, settings, x, next, &mut Scratch::new(deltas), notes);
+        if let Some((gates, squashed)) = kept.split_at_checked(deltas.len()) {
+            k.assign(deltas, gates);
+            k.assign(next, squashed);
+        } else {
+            k.copy(next, state);
+            lstm::gates(k, weights, settings, x, next, &mut Scratch::new(deltas), notes);
+        }
+        let gates = deltas;
         let (c, [squashed, next_c]) = (state.split_at(len).1, pieces(next, len));
         let [d_h, d_c] = pieces(d_state, len);
         if !(settings.fuse_on(k) && k.through_lstm([d_h, d_c], [c, squashed], gates)) {

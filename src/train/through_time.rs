@@ -52,7 +52,7 @@ pub(super) fn through_time<const G: usize>(
             let step = history.step(t)?;
             dispatch!(|k| {
                 k.flush_gradient(d_state);
-                step_back(k, cell, step, d_state, d_peepholes, rows, work)
+                step_back(k, cell, (step, &[]), d_state, d_peepholes, rows, work)
             })
         };
         let deltas = [

@@ -11,11 +11,11 @@ fn a_clipped_cell_state_passes_no_gradient() {
     let mut lstm = Lstm::<1, 3>::zeroed();
     lstm.randomize(3);
     let x = [1.5, 2.0, 1.0, -0.5, -2.0, 0.5];
-    for backward in [false, true] {
+    for (backward, keeps_gates) in [(false, false), (true, false), (true, true)] {
         // The loss is the sum of each `h`, and of the last `h` and `c`.
         let run = |x: &[f32; STEPS], bound| {
-            let (mut y, mut states) = ([0.0; 3 * STEPS + 6], [0.0; 6 * STEPS + 6]);
-            let along = Along { steps: STEPS, backward, bound };
+            let (mut y, mut states) = ([0.0; 3 * STEPS + 6], [0.0; 21 * STEPS + 6]);
+            let along = Along { steps: STEPS, backward, bound, keeps_gates };
             record_scan(&lstm, along, [x, &[0.0; 6]], [&mut y, &mut states]);
             (y.iter().sum::<f32>(), states, along)
         };

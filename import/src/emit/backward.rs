@@ -168,6 +168,7 @@ impl<'a> Writer<'_, 'a> {
 
     fn push(&mut self, entry: &Entry, instruction: &Instruction, scope: &Scope) -> Code {
         let (function, program) = (&self.sweep.function, self.module.program);
+        let is_in_step = self.is_in_step();
         let mut array = |view: View| self.module.array(view, function, scope);
         match instruction.action {
             Action::Apply { node, .. } if entry.moment == Moment::During => {
@@ -178,10 +179,12 @@ impl<'a> Writer<'_, 'a> {
                     [0, 1].map(|operand| array(instruction.inputs[operand]).shared());
                 let (y, cell) =
                     (array(instruction.output).unique(), self.module.layer(node, "model"));
+                let way =
+                    rules::way(scan, instruction.inputs[0].len / scan.cell.inputs, is_in_step);
                 let written = format!("[{y}, tape.room({})]", entry.len);
                 code!(
                     "back::record_scan(&{cell}, {}, [{x}, {initial}], {written});",
-                    rules::along(scan)
+                    rules::spell(way)
                 )
             }
             _ => entry
@@ -273,12 +276,14 @@ impl<'a> Writer<'_, 'a> {
             room: self.room(node),
             needs: Needs::default(),
         };
-        let is_in_step =
-            self.training.step.as_ref().is_some_and(|step| std::ptr::eq(step, self.sweep));
         Ok(Code::Lines(vec![
             self.module.body(gather, &scope),
-            site.rule(&program.nodes[node], is_in_step)?,
+            site.rule(&program.nodes[node], self.is_in_step())?,
         ]))
+    }
+
+    fn is_in_step(&self) -> bool {
+        self.training.step.as_ref().is_some_and(|step| std::ptr::eq(step, self.sweep))
     }
 
     fn layer_gradient(&self, node: usize) -> Option<String> {

@@ -7,7 +7,7 @@ use crate::{
     arch::{Backward, dispatch},
     cell::{Options, Recurrent, RecurrentView, pieces},
     train::{
-        cells::{Deltas, Step, delta_rows, step_back},
+        cells::{Deltas, Step, delta_rows, kept_rows, step_back, step_keeping_gates},
         through_time::{Sums, add_input_gradient, add_weight_gradients, nothing, scratch_rows},
     },
 };
@@ -59,7 +59,7 @@ impl<const I: usize, const H: usize, const ROWS: usize> Cell<I, H, ROWS> {
             let state = states.split_off(..cell.state_len()).unwrap_or_default();
             let d_state = d_states.split_off_mut(..cell.state_len()).unwrap_or_default();
             let d_x = d_x.split_off_mut(..I).unwrap_or_default();
-            self.room().step(&cell, sums.as_mut(), Step { x, state }, d_x, d_state);
+            self.room().step(&cell, sums.as_mut(), (Step { x, state }, &[]), d_x, d_state);
         }
     }
 
@@ -68,19 +68,23 @@ impl<const I: usize, const H: usize, const ROWS: usize> Cell<I, H, ROWS> {
     pub fn scan<const G: usize, O: Options<G>>(
         &mut self,
         cell: &Recurrent<G, I, H, O>,
-        mut gradient: Option<&mut Recurrent<G, I, H, O>>,
+        gradient: Option<&mut Recurrent<G, I, H, O>>,
         along: Along,
         [x, states]: [&[f32]; 2],
         [d_x, d_y]: [&mut [f32]; 2],
     ) {
-        let (x, len) = (x.as_chunks::<I>().0, cell.view().state_len());
+        let (cell, mut sums) = (cell.view(), gradient.map(sums_of));
+        let (x, len) = (x.as_chunks::<I>().0, cell.state_len());
+        let stride = len + along.kept_len(G, H);
         let Some((d_each, d_last)) = d_y.split_at_mut_checked(x.len() * H) else { return };
         for (sequence, d_state) in d_last.chunks_mut(len).enumerate() {
-            let mut after = states.get((x.len() + sequence) * len..);
+            let mut after = states.get(x.len() * stride + sequence * len..);
             for at in along.order(sequence).rev() {
-                let (Some(x), Some(state), Some(d), Some(d_h)) = (
+                let (Some(x), Some((state, kept)), Some(d), Some(d_h)) = (
                     x.get(at),
-                    states.get(at * len..),
+                    states
+                        .get(at * stride..(at + 1) * stride)
+                        .and_then(|it| it.split_at_checked(len)),
                     d_each.as_chunks::<H>().0.get(at),
                     d_state.first_chunk_mut::<H>(),
                 ) else {
@@ -92,8 +96,8 @@ impl<const I: usize, const H: usize, const ROWS: usize> Cell<I, H, ROWS> {
                         *d_c = if c.abs() < bound { *d_c } else { 0.0 };
                     }
                 }
-                let d_x = d_x.get_mut(at * I..).unwrap_or_default();
-                self.step(cell, gradient.as_deref_mut(), [x, state], [d_x, d_state]);
+                let d_x = d_x.get_mut(at * I..(at + 1) * I).unwrap_or_default();
+                self.room().step(&cell, sums.as_mut(), (Step { x, state }, kept), d_x, d_state);
             }
         }
     }
@@ -133,7 +137,7 @@ impl Room<'_> {
         self,
         cell: &RecurrentView<'_, G, impl Options<G>>,
         sums: Option<&mut Sums<'_>>,
-        step: Step<'_>,
+        (step, kept): (Step<'_>, &[f32]),
         d_x: &mut [f32],
         d_state: &mut [f32],
     ) -> Option<()> {
@@ -143,7 +147,7 @@ impl Room<'_> {
         let (own, held) = if *self.is_held { (second, Some(first)) } else { (first, None) };
         let deltas = dispatch!(|k| {
             k.flush_gradient(d_state);
-            step_back(k, cell, step, d_state, &mut [], own, work)
+            step_back(k, cell, (step, kept), d_state, &mut [], own, work)
         })?;
         if !d_x.is_empty() {
             add_input_gradient::<G>(&cell.w, &deltas, d_x);
@@ -163,8 +167,9 @@ impl Room<'_> {
 }
 
 /// [`each_sequence`](crate::generated::each_sequence) of a cell's scan, which also writes the state
-/// before each position to `states`. With a bound, that needs room for the last states too.
-pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usize, O>(
+/// before each position to `states`, with any gates after it. With a bound, that needs room for the
+/// last states too.
+pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usize, O: Options<G>>(
     cell: &Recurrent<G, I, H, O>,
     along: Along,
     [x, initial]: [&[f32]; 2],
@@ -174,24 +179,31 @@ pub fn record_scan<const G: usize, const I: usize, const H: usize, const P: usiz
 {
     const { assert!(I > 0 && H > 0 && P > 0) };
     let (x, mut state) = (x.as_chunks::<I>().0, State::new());
+    let stride = P * H + along.kept_len(G, H);
     let Some((each, last)) = y.split_at_mut_checked(x.len() * H) else { return };
     for (sequence, initial) in initial.as_chunks::<H>().0.as_chunks::<P>().0.iter().enumerate() {
         assign_slice(state.0.as_flattened_mut(), initial.as_flattened());
         for at in along.order(sequence) {
             let (Some(x), Some(before), Some(y)) =
-                (x.get(at), states.get_mut(at * P * H..), each.get_mut(at * H..))
+                (x.get(at), states.get_mut(at * stride..(at + 1) * stride), each.get_mut(at * H..))
             else {
                 return;
             };
             assign_slice(before, state.0.as_flattened());
-            crate::Cell::step(cell, x, &mut state);
+            if let Some(kept @ [_, ..]) = before.get_mut(P * H..) {
+                let state = state.0.as_flattened_mut();
+                dispatch!(|k| step_keeping_gates(k, &cell.view(), x, state, kept));
+            } else {
+                crate::Cell::step(cell, x, &mut state);
+            }
             assign_slice(y, state.hidden());
             if let (Some(bound), Some(c)) = (along.bound, state.0.get_mut(1)) {
                 map(c, |c| c.abs().min(bound).copysign(c));
             }
         }
-        for (to, at) in [(&mut *last, sequence), (&mut *states, x.len() + sequence)] {
-            assign_slice(to.get_mut(at * P * H..).unwrap_or_default(), state.0.as_flattened());
+        for (to, start) in [(&mut *last, 0), (&mut *states, x.len() * stride)] {
+            let to = to.get_mut(start + sequence * P * H..).unwrap_or_default();
+            assign_slice(to, state.0.as_flattened());
         }
     }
 }
@@ -205,9 +217,18 @@ pub struct Along {
     pub backward: bool,
     /// What an LSTM's `c` is clipped to after each step.
     pub bound: Option<f32>,
+    /// Whether the gates are recorded, and not computed again. That is only for a GRU or an LSTM
+    /// with the standard activations and no peepholes.
+    pub keeps_gates: bool,
 }
 
 impl Along {
+    /// The values that are recorded after each state of a cell with these sizes.
+    #[inline(always)]
+    pub const fn kept_len(&self, gates: usize, hidden: usize) -> usize {
+        if self.keeps_gates { kept_rows(gates) * hidden } else { 0 }
+    }
+
     /// The positions of one sequence.
     #[inline(always)]
     fn order(self, sequence: usize) -> impl DoubleEndedIterator<Item = usize> {

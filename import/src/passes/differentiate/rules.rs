@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use elman::activation::Activation;
+use elman::train::graph::Along;
 
 use crate::emit::tree::{Array, Code, float};
 use crate::error::Result;
@@ -15,6 +16,10 @@ use crate::ops::{
     Softmax, Window,
 };
 use crate::program::{Action, Home, Instruction, Node, Program, View};
+
+/// A cell along a buffered window keeps its gates if they take at most this. To compute them again
+/// costs a small cell most, beside its inference, and to keep them costs a large one too much RAM.
+const GATE_BYTES: usize = 16 << 10;
 
 /// What a rule needs besides gradients.
 #[derive(Clone, Default)]
@@ -114,7 +119,7 @@ impl Site {
             }),
             Op::Pool(pool) => self.pool(pool),
             Op::Reduce(reduce) => self.reduce(reduce),
-            Op::Scan(ref scan) => self.scan(scan),
+            Op::Scan(ref scan) => self.scan(scan, is_in_step),
             Op::Softmax(Softmax { log, len }) => self.for_operand(0, |site, d_x| {
                 let (name, y) = (if log { "log_softmax" } else { "softmax" }, site.y());
                 code!("back::{name}::<{len}>({}, {y}, {d_x});", site.d_y.shared())
@@ -171,12 +176,14 @@ impl Site {
         vec![code!("{room}.step({cell}, [{x}, {states}], [{d_x}, {d}]);")]
     }
 
-    fn scan(&mut self, scan @ Scan { cell, bound, .. }: &Scan) -> Vec<Code> {
-        let last = bound.map_or(0, |_| self.values[1].len);
-        self.needs.records = self.values[0].len / cell.inputs * cell.state_len() + last;
+    fn scan(&mut self, scan @ Scan { cell, bound, .. }: &Scan, is_in_step: bool) -> Vec<Code> {
+        let positions = self.values[0].len / cell.inputs;
+        let way = way(scan, positions, is_in_step);
+        let each = cell.state_len() + way.kept_len(cell.kind.gates(), cell.hidden);
+        self.needs.records = positions * each + bound.map_or(0, |_| self.values[1].len);
         let (x, states, d_x) = (self.x(0), self.values[3].shared(), self.optional(0));
         let (room, cell, d) = (&self.room, self.cell_and_gradient(), self.d_y.unique());
-        let back = code!("{room}.scan({cell}, {}, [{x}, {states}], [{d_x}, {d}]);", along(scan));
+        let back = code!("{room}.scan({cell}, {}, [{x}, {states}], [{d_x}, {d}]);", spell(way));
         let first = self.for_operand(1, |site, d_initial| {
             let (all, len) = (site.d_y.clone(), site.values[1].len);
             code!("back::add({d_initial}, {});", all.part(site.d_y.len - len, len).shared())
@@ -421,8 +428,21 @@ fn window(window: Window, channels: usize) -> Code {
     Code::enclosed("let window = &back::Window", fields.collect(), ";")
 }
 
-/// The `back::Along` of a scan.
-pub fn along(Scan { steps, backward, bound, .. }: &Scan) -> String {
+/// How a scan of so many `positions` in all is recorded.
+pub fn way(
+    &Scan { ref cell, steps, backward, bound }: &Scan,
+    positions: usize,
+    is_in_step: bool,
+) -> Along {
+    let (gates, keeping) = (cell.kind.gates(), Along { steps, backward, bound, keeps_gates: true });
+    let is_standard = gates > 1 && cell.is_plain() && cell.peepholes.is_none();
+    let is_small = 4 * positions * keeping.kept_len(gates, cell.hidden) <= GATE_BYTES;
+    Along { keeps_gates: is_standard && is_small && !is_in_step, ..keeping }
+}
+
+pub fn spell(Along { steps, backward, bound, keeps_gates }: Along) -> String {
     let bound = bound.map_or("None".into(), |bound| format!("Some({})", float(bound)));
-    format!("back::Along {{ steps: {steps}, backward: {backward}, bound: {bound} }}")
+    format!(
+        "back::Along {{ steps: {steps}, backward: {backward}, bound: {bound}, keeps_gates: {keeps_gates} }}"
+    )
 }
