@@ -169,3 +169,33 @@ fn a_rate_must_be_a_positive_number() {
         assert!(complaint.contains("a number above 0"), "{complaint}");
     }
 }
+
+#[test]
+#[ignore = "needs QEMU and the Rust targets for Arm"]
+fn learning_takes_the_reported_ram_and_at_most_four_times_inference() {
+    let (model, folder) = ("tests/convolutions/legacy_crnn_keywords/model.onnx", Path::new("."));
+    let report =
+        elman_import::Model::open(model).unwrap().trainable(None, None).unwrap().to_string();
+    let reported = report.split_once(" bytes of RAM: ").unwrap().0.rsplit(' ').next().unwrap();
+    for core in ["m4", "m55"] {
+        let json =
+            printed(&mut profile(folder, model, &format!("--core {core} --json --trainable")));
+        let json: Value = serde_json::from_str(&json).unwrap();
+        let sum = |of: &Value, keys: &str| {
+            keys.split(' ').map(|key| of[key].as_u64().unwrap()).sum::<u64>()
+        };
+        let learning = |keys| sum(&json["learning"], keys);
+        let inference = learning("inference_cycles");
+        assert!(
+            (2 * inference..=4 * inference).contains(&learning("cycles update_cycles")),
+            "{json}"
+        );
+
+        let bytes = learning("model_bytes gradient_bytes tape_bytes work_bytes");
+        assert_eq!(
+            sum(&json, "ram_bytes"),
+            bytes + sum(&json, "state_bytes scratch_bytes stack_bytes")
+        );
+        assert!((bytes..bytes + 128).contains(&reported.parse().unwrap()), "{reported}: {json}");
+    }
+}
