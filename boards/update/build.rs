@@ -56,5 +56,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         import("")?.build(format!("{name}.rs"))?;
         pack(&import("_retrained")?, name)?;
     }
-    Ok(())
+    open(format!("{LAYERS}/residual.tflite"))?.build("residual.rs")?;
+    pack(&open(format!("{LAYERS}/residual_retrained.tflite"))?, "residual")
 }

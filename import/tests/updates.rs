@@ -49,6 +49,9 @@ const SAMPLES: [(&str, Form); 10] = [
     ("exports/legacy_learned_state", Form::Calibrated),
 ];
 
+/// The modules of `tests/images/format1`. They stand for firmware in the field.
+const FORMAT1: [&str; 3] = ["old_floats", "old_mixed", "old_integers"];
+
 /// A model as it was shipped, and after more training on other data.
 struct Pair {
     name: String,
@@ -225,9 +228,13 @@ fn native() -> Core {
 }
 
 /// An expression for the bytes of an image of `model`, aligned as any model needs.
-fn aligned(name: &str, model: &Model) -> String {
+fn packed(name: &str, model: &Model) -> String {
     let path = scratch("updates").join(format!("{name}.image"));
     update(&path, model.pack(native()).unwrap());
+    aligned(&path)
+}
+
+fn aligned(path: &Path) -> String {
     format!(
         "{{ #[repr(align(64))] struct Aligned<T: ?Sized>(T);
         static BYTES: &Aligned<[u8]> = &Aligned(*include_bytes!({path:?})); &BYTES.0 }}"
@@ -239,7 +246,7 @@ fn generated_rust_runs_the_image_where_it_lies() {
     let mut compiled = Crate::new("updates");
     for Pair { name, shipped, retrained, .. } in PAIRS.iter() {
         compiled.library_module(name, shipped);
-        let (image, input, outputs) = (aligned(name, retrained), input(shipped), outputs(shipped));
+        let (image, input, outputs) = (packed(name, retrained), input(shipped), outputs(shipped));
         let frame = format!("let output = model.output(&state); print(&[{outputs}]);");
         let (after_a_step, at_the_end) = match is_paced(shipped) {
             true => {
@@ -274,7 +281,7 @@ fn generated_rust_runs_the_image_where_it_lies() {
             let (mut audio, mut chunk) = (Audio::new(model), &values[..]);
             while let Some(result) = audio.next(model, &mut chunk) {{ print(&[&result]); }}
             while let Some(result) = audio.finish(model) {{ print(&[&result]); }}",
-            aligned(name, retrained)
+            packed(name, retrained)
         );
         if name == "integer_listener" {
             program += "let (mut twin, mut chunk, mut again) = (Audio::new(model), &values[..], &values[..]);
@@ -285,7 +292,26 @@ fn generated_rust_runs_the_image_where_it_lies() {
         }
         compiled.program(name, name, &program);
     }
+    for name in FORMAT1 {
+        let path = fs::canonicalize(format!("tests/images/format1/{name}.rs")).unwrap();
+        compiled.include(name, path.to_str().unwrap());
+        let image = aligned(&path.with_extension("host.image"));
+        let program = format!(
+            "let model: &Model = elman::image::open({image}).unwrap();
+            assert!(self_test() && model.self_test());
+            for model in [&MODEL, model] {{
+                let mut state = State::new(model);
+                model.step(&[0.5; INPUTS], &mut state);
+                print(&[&model.output(&state)]);
+            }}"
+        );
+        compiled.program(name, name, &program);
+    }
     compiled.build();
+    for name in FORMAT1.iter().filter(|_| native() == Core::Host) {
+        let outputs = compiled.run(name, &[]);
+        assert_ne!(outputs[0], outputs[1], "{name}");
+    }
     let mut faults = Faults::default();
     for (name, [_, retrained]) in listeners() {
         faults.check(name, same(&compiled.run(name, &noise(SOUND)), &hear(retrained), pass_rule));
@@ -345,4 +371,23 @@ fn c_downloads_an_image_through_power_cuts_and_runs_it() {
         compare(&[min[input], max[input]], &ends, pass_rule).unwrap();
     }
     assert!(min[3..].iter().zip(&max[3..]).all(|(min, max)| min < max));
+}
+
+#[test]
+fn the_header_is_as_documented_and_as_it_first_was() {
+    let new = &PAIRS[0].retrained;
+    for (core, number) in [(Core::M0, 1), (Core::M4, 2), (Core::M55, 3), (Core::Host, 4)] {
+        let old = fs::read(format!("tests/images/format1/old_floats.{core}.image")).unwrap();
+        let code = fs::read_to_string("tests/images/format1/old_floats.rs").unwrap();
+        let old_id = u32::from_str_radix(&code.split_once("ID: u32 = 0x").unwrap().1[..8], 16);
+        for (image, id) in
+            [(old, old_id.unwrap()), (new.pack(core).unwrap(), new.image_id().unwrap())]
+        {
+            let (sealed, crc) = image.split_last_chunk().unwrap();
+            let words = [0x0001_0001, number, id, sealed.len() as u32 - 64].map(u32::to_le_bytes);
+            assert_eq!(sealed[..64], [b"ELMI", words.as_flattened(), &[0; 44]].concat());
+            let checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(sealed);
+            assert_eq!(*crc, checksum.to_le_bytes());
+        }
+    }
 }

@@ -30,4 +30,22 @@ models! {
     mixed,
     /// Each layer of integers.
     integers,
+    /// A quantised `.tflite` file.
+    residual,
 }
+
+macro_rules! fixtures {
+    ($($name:ident),*) => {$(
+        /// Code and an image as they were when the format was new.
+        pub mod $name {
+            include!(concat!("../../../import/tests/images/format1/", stringify!($name), ".rs"));
+
+            /// An image for this core.
+            pub static IMAGE: &crate::Aligned<[u8]> = &crate::Aligned(*include_bytes!(concat!(
+                "../../../import/tests/images/format1/", stringify!($name), ".", env!("CORE"), ".image"
+            )));
+        }
+    )*};
+}
+
+fixtures!(old_floats, old_mixed, old_integers);

@@ -12,7 +12,8 @@ use core::ptr;
 
 use elman::Error;
 use elman::image::{self, Stored, Updatable};
-use elman_update::{exercises, exercises_int8, floats, integers, mixed};
+use elman_update::{exercises, exercises_int8, floats, integers, mixed, residual};
+use elman_update::{old_floats, old_integers, old_mixed};
 use elman_watch::{Probabilities, Samples};
 use flash::{Flash, SLOTS, mapped};
 use semihosting::{fs::File, io::Read};
@@ -110,7 +111,7 @@ macro_rules! test_layouts {
 #[cortex_m_rt::entry]
 fn main() -> ! {
     elman_qemu::run(|| {
-        test_layouts!(floats, mixed, integers);
+        test_layouts!(floats, mixed, integers, residual, old_floats, old_mixed, old_integers);
 
         let [in_f32, in_int8] = [c"target/update/f32.image", c"target/update/int8.image"];
         // With no FPU it would take the emulator a minute.

@@ -78,7 +78,9 @@ def floats(graph: Graph, path: str) -> None:
         bands[4 * band : 4 * band + 5, band] = graph.random.uniform(0.02, 0.1, 5)
     x = graph.convolutions(graph.op("MatMul", x, graph.fixed(bands)), 8, 9)
     x = graph.op("LayerNormalization", x, graph.weights(16, scale=2), graph.weights(16))
-    x = graph.cell("GRU", x, (16, 9), "", graph.weights(1, 1, 9), linear_before_reset=1)
+    # This is just large enough to get 8-bit weights.
+    x = graph.op("Tanh", graph.op("MatMul", x, graph.weights(16, 36)))
+    x = graph.cell("GRU", x, (36, 9), "", graph.weights(1, 1, 9), linear_before_reset=1)
     options = {"activations": ["HardSigmoid", "Tanh", "Softsign"], "clip": 3.0}
     x = graph.cell("LSTM", x, (9, 5), "", "", "", graph.weights(1, 15), **options)
     graph.save(graph.op("MatMul", x, graph.weights(5, 3, scale=2)), 32, 3, path)
