@@ -31,8 +31,15 @@ const WITH_FLOATS: [&str; 17] = [
 ];
 
 /// The operators' samples that have something which no other model's generated code has.
-const COMPILED: [&str; 6] =
-    ["caches", "constants", "down_and_up_in_time", "opset_9", "time_and_frequency", "time_same"];
+const COMPILED: [&str; 7] = [
+    "fourier",
+    "caches",
+    "constants",
+    "down_and_up_in_time",
+    "opset_9",
+    "time_and_frequency",
+    "time_same",
+];
 
 /// The rms error that a model may have, as a share of how far its own output moves. A constant
 /// output has an error of 1.

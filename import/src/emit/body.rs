@@ -187,7 +187,14 @@ impl Module<'_> {
     fn statement(&mut self, instruction: &Instruction, function: &Function, scope: &Scope) -> Code {
         let Instruction { action, inputs, output, .. } = instruction;
         let program = scope.program;
-        let x: Vec<Array> = inputs.iter().map(|&view| self.array(view, function, scope)).collect();
+        let mut x: Vec<Array> =
+            inputs.iter().map(|&view| self.array(view, function, scope)).collect();
+        // Outputs in integers are parts of one array, so one is read from a copy while another is written.
+        for (x, view) in x.iter_mut().zip(inputs).filter(|_| self.model.int8.is_some()) {
+            if let (Home::Output(_), Home::Output(_)) = (view.home, output.home) {
+                *x = Array::place(format!("core::convert::identity({})", x.value()), x.len);
+            }
+        }
         // A cell and a ring take their slot whole.
         let whole_slot = match (action, output.home) {
             (Action::Push, Home::State { slot, .. }) => Some(slot),
