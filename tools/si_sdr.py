@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-type Floats = NDArray[np.float32]
+Floats = NDArray[np.float32]
 
 GTCRN_SETTINGS = Path(__file__).parent.parent / "examples/audio/gtcrn.toml"
 FRAME, HOP = 512, 128
