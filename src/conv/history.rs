@@ -71,12 +71,17 @@ impl<const N: usize, const DEPTH: usize, T: Element> History<N, DEPTH, T> {
 
     /// The rows for a kernel of `H` taps along time, `dilation` frames apart, of which the last is
     /// the newest frame. A frame that has been dropped is an empty row, and so is padding.
-    #[inline]
+    #[cfg_attr(not(compact), inline(always))]
     pub fn rows<const H: usize>(&self, dilation: usize) -> [&[T]; H] {
-        core::array::from_fn(|row| match self.get((H - 1 - row).saturating_mul(dilation)) {
-            Some(frame) => frame.as_slice(),
-            None => &[],
-        })
+        // `array::from_fn` is not always inlined, and then takes several times as long.
+        let (mut rows, mut steps) = ([&[][..]; H], 0_usize);
+        for row in rows.iter_mut().rev() {
+            if let Some(frame) = self.get(steps) {
+                *row = frame;
+            }
+            steps = steps.saturating_add(dilation);
+        }
+        rows
     }
 
     /// Every frame, oldest first.
