@@ -294,7 +294,7 @@ macro_rules! table {
             index += 1;
         }
         // SAFETY: the same numbers, nested.
-        unsafe { core::mem::transmute::<[_; _], $type>(flat) }
+        unsafe { *flat.as_ptr().cast::<$type>() }
     }};
 }
 

@@ -146,7 +146,7 @@ unsafe fn multiply(product: &Product) {
             positions -= count;
         }
         if rows < product.rows {
-            product.row_by_row(CortexM4, rows, |row, x| lone_row(row, x));
+            product.row_by_row(CortexM4, rows, lone_row);
         }
     }
 }

@@ -118,7 +118,7 @@ unsafe fn multiply<const BYTES: bool>(product: &Product) {
             first if BYTES => {
                 product.row_by_row::<i8>(Helium, first, |row, x| lone_row(row, x) << 8)
             }
-            first => product.row_by_row::<i16>(Helium, first, |row, x| lone_row(row, x)),
+            first => product.row_by_row::<i16>(Helium, first, lone_row),
         }
     }
 }

@@ -47,12 +47,12 @@ pub unsafe fn filter(work: &Channels) {
 /// As for [`filter`], with at least one tap, and `channels` is a positive multiple of four.
 #[inline(always)]
 unsafe fn four_channels(work: &Channels, channels: usize, position: usize, clamp: Clamp) {
-    /// The taps in a turn. The first turn starts part of the way through.
+    /// The taps in a turn, a power of two. The first turn starts part of the way through.
     const TURN: usize = if cfg!(compact) { 1 } else { 4 };
     /// The bytes of code for a tap.
     const CODE: usize = 44;
 
-    let skipped = work.count.wrapping_neg() % TURN;
+    let skipped = work.count.wrapping_neg() & (TURN - 1);
     // SAFETY: reads those channels of each tap and their scales, and writes their outputs. r6 and r7
     // cannot be named as clobbers, so they are saved and restored.
     unsafe {
