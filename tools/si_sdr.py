@@ -25,7 +25,7 @@ FRAME, HOP = 512, 128
 def read(path: Path) -> Floats:
     with wave.open(str(path)) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")
-    return (samples / 32768).astype(np.float32)
+    return np.asarray(samples / 32768, np.float32)
 
 
 def si_sdr(found: Floats, clean: Floats, late: int) -> float:

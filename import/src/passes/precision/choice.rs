@@ -6,20 +6,16 @@
 //! 4. With a largest error to keep to: the same, with the layers that do most harm left in `f32`.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 
-use super::calibration::Calibration;
-use super::forms::{Form, NO_RANGE, Readers, has_form};
+use super::forms::{Form, Readers};
 use super::products::{can_expand, matrices};
 use super::ranges::Ranges;
 use super::rewrite::{Plan, Products, Rewritten, rewrite, wanted};
-use super::rounding::is_rounded;
+use super::study::Study;
 use super::{Choice, Quantized, Score, Summary, Wishes, screening};
-use crate::emit::names::Names;
-use crate::error::{Error, Result, quoted};
-use crate::ops::{Dense, Op, Scaled};
-use crate::passes::differentiate::Pinned;
-use crate::passes::{Compiled, Log, compile, prepare};
+use crate::error::{Error, Result};
+use crate::ops::{Op, Scaled};
+use crate::passes::{Log, compile};
 use crate::program::{Node, Program};
 
 /// Integers throughout serve if their rms error is at most this share of how far an output moves.
@@ -40,12 +36,14 @@ const LARGE: f64 = 0.2;
 pub fn quantize(program: &Program, wishes: Wishes, log: &mut Log) -> Result<Quantized> {
     let usual = Study::new(program, true, wishes)?;
     usual.check_names()?;
-    let chooser = usual.chooser()?;
+    let chooser = Chooser::new(&usual)?;
     let mut weights_only = None;
 
     let whole = match usual.first_obstacle(program)? {
         Some(cause) => Err(cause),
-        None if usual.has_structure() => Study::new(program, false, wishes)?.chooser()?.whole()?,
+        None if usual.has_structure() => {
+            Chooser::new(&Study::new(program, false, wishes)?)?.whole()?
+        }
         None => chooser.whole()?,
     };
     let cause = match whole {
@@ -75,106 +73,6 @@ pub fn quantize(program: &Program, wishes: Wishes, log: &mut Log) -> Result<Quan
     Ok(chooser.finish(last, Some(cause), log))
 }
 
-/// An `f32` model, and what the recordings showed of it.
-struct Study<'a> {
-    wishes: Wishes<'a>,
-    floats: Compiled,
-    log: Log,
-    /// The nodes that have weights, in the order of the report, and their names there.
-    layers: Vec<(usize, String)>,
-    calibration: Calibration,
-    /// Whether each node learns, or follows one that does. No range would hold for it.
-    adapts: Vec<bool>,
-}
-
-impl<'a> Study<'a> {
-    /// With `structure`, weights that are a DFT or bands are kept as such. Those have no integer form.
-    fn new(program: &Program, structure: bool, wishes: Wishes<'a>) -> Result<Self> {
-        let mut log = Log(wishes.dump.then(String::new));
-        let floats = compile(prepare(program, structure, &mut log)?, &mut Log::default())?;
-        let (program, names) = (&floats.program, Names::new(&floats.program).layers);
-        let mut layers: Vec<(usize, String)> = Vec::new();
-        for id in [program.step(), program.read_out()].concat() {
-            let is_new = layers.iter().all(|layer| layer.0 != id);
-            layers.extend(
-                program.nodes[id]
-                    .op
-                    .parameters()
-                    .next()
-                    .filter(|_| is_new)
-                    .map(|_| (id, names[&id].clone())),
-            );
-        }
-        let first =
-            |name: &String| layers.iter().find(|layer| layer.1 == *name).map(|layer| layer.0);
-        let twins = layers.iter().filter_map(|(id, name)| Some((*id, first(name)?))).collect();
-        let calibration = Calibration::new(&floats, twins, wishes.sample)?;
-        let adapts = Pinned::reach(program);
-        Ok(Self { wishes, floats, log, layers, calibration, adapts })
-    }
-
-    fn check_names(&self) -> Result<()> {
-        let mut known: Vec<&str> = self.layers.iter().map(|layer| layer.1.as_str()).collect();
-        known.dedup();
-        for name in self.wishes.keep_f32 {
-            let (is_known, name) = (known.contains(&name.as_str()), quoted(name));
-            ensure!(is_known, "it has no layer {name} to keep in f32, only {}", known.join(", "));
-        }
-        Ok(())
-    }
-
-    fn has_structure(&self) -> bool {
-        self.floats.program.nodes.iter().any(|node| matches!(node.op, Op::Bands(_) | Op::Fft(_)))
-    }
-
-    /// Whether layer `id` may have 8-bit weights.
-    fn is_free(&self, (id, name): &(usize, String)) -> bool {
-        // Rows of two weights cannot show whether they were rounded, and lose little if they were not.
-        let is_stored = |dense: &Dense| dense.inputs <= 2 || is_rounded(dense);
-        !self.wishes.keep_f32.contains(name)
-            && !self.adapts[*id]
-            && (!self.wishes.as_stored
-                || matrices(&self.floats.program.nodes[*id]).iter().all(is_stored))
-    }
-
-    fn has_ranges(&self) -> bool {
-        let Wishes { sample, input_ranges, has_ranges, .. } = self.wishes;
-        has_ranges || !sample.is_empty() || !input_ranges.is_empty()
-    }
-
-    /// What rules out integers throughout for the `settled` program, and can be seen at little cost.
-    fn first_obstacle(&self, settled: &Program) -> Result<Option<Error>> {
-        if let Some((_, name)) = self.layers.iter().find(|layer| self.adapts[layer.0]) {
-            return Ok(Some(error!("{name} learns")));
-        }
-        if let Some((_, name)) = self.layers.iter().find(|layer| !self.is_free(layer)) {
-            let cause = if self.wishes.as_stored {
-                "has weights of more than 8 bits"
-            } else {
-                "is kept in f32"
-            };
-            return Ok(Some(error!("{name} {cause}")));
-        }
-        let plain = self
-            .has_structure()
-            .then(|| prepare(settled, false, &mut Log::default()))
-            .transpose()?;
-        let program = plain.as_ref().unwrap_or(&self.floats.program);
-        let mut nodes = wanted(program, true).into_iter().map(|id| &program.nodes[id]);
-        let formless = nodes.find_map(|node| Some(has_form(node).err()?.at(&node.origin)));
-        Ok(formless.or((!self.has_ranges()).then(|| error!("{NO_RANGE}"))))
-    }
-
-    fn chooser(&self) -> Result<Chooser<'_>> {
-        let program = &self.floats.program;
-        let ranges = match self.has_ranges() {
-            true => Ranges::new(program, &self.calibration, &self.wishes)?,
-            false => Ranges::unknown(program),
-        };
-        Ok(Chooser { study: self, program, ranges, products: RefCell::default() })
-    }
-}
-
 struct Chooser<'a> {
     study: &'a Study<'a>,
     program: &'a Program,
@@ -196,7 +94,16 @@ impl Attempt {
     }
 }
 
-impl Chooser<'_> {
+impl<'a> Chooser<'a> {
+    fn new(study: &'a Study<'a>) -> Result<Self> {
+        let program = &study.floats.program;
+        let ranges = match study.has_ranges() {
+            true => Ranges::new(program, &study.calibration, &study.wishes)?,
+            false => Ranges::unknown(program),
+        };
+        Ok(Self { study, program, ranges, products: RefCell::default() })
+    }
+
     /// The model in integers throughout, or the cause why it cannot be.
     fn whole(&self) -> Result<Result<Attempt>> {
         let (readers, window) = (Readers::new(self.program), self.study.wishes.window);
@@ -322,15 +229,13 @@ impl Chooser<'_> {
             twins.for_each(|&(id, _)| forms[id] = all[id]);
             forms
         };
-        let mut harms = HashMap::new();
+        let mut layers = Vec::new();
         for &(id, _) in self.study.layers.iter().filter(|layer| all[layer.0] == Form::Weights) {
-            let first = self.study.calibration.first_twin(id);
-            if !harms.contains_key(&first) {
-                let alone = self.attempt(&with(&none, first), false)?.largest();
-                harms.insert(first, alone.powi(2) / self.saving(id) as f32);
+            if self.study.calibration.first_twin(id) == id {
+                let alone = self.attempt(&with(&none, id), false)?.largest();
+                layers.push((id, alone.powi(2) / self.saving(id) as f32));
             }
         }
-        let mut layers: Vec<(usize, f32)> = harms.into_iter().collect();
         layers.sort_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
         let (mut best, mut forms) = (self.attempt(&none, false)?, none);
         for (first, _) in layers {

@@ -22,6 +22,7 @@ mod rounding;
 mod score;
 pub mod screening;
 mod steady;
+mod study;
 mod terms;
 
 pub use choice::quantize;

@@ -1,14 +1,17 @@
 //! Layers with 8-bit weights: between floats, or in integers.
 
+use std::collections::hash_map::Entry;
+
 use elman::conv::Shape;
 use elman::int8::InputBits;
 
 use super::operands::{Needs, grids};
 use super::{Rewrite, Value};
 use crate::error::Result;
-use crate::ops::{Cell, Clipped, Conv, Conv8, Op, Scaled, Scan};
+use crate::ops::{Cell, Clipped, Conv, Conv8, Dense, Op, Scaled, Scan};
 use crate::passes::precision::grid::{Grid, REACH};
 use crate::passes::precision::interval::Interval;
+use crate::passes::precision::moments::Moments;
 use crate::passes::precision::products::{expand, matrices};
 use crate::passes::precision::rounding::{self, Loss, Rounded, finest_step, round};
 use crate::program::{Lane, Vector};
@@ -20,32 +23,15 @@ impl Rewrite<'_> {
     /// Layer `id` on the floats `args`.
     pub(super) fn between_floats(&mut self, id: usize, args: &[Vector]) -> Result<Vector> {
         let (node, calibration) = (&self.plan.old.nodes[id], self.plan.calibration);
-        let first = calibration.first_twin(id);
-        if !self.products.contains_key(&first) {
-            let (mut products, mut loss) = (Vec::new(), Loss::default());
-            for (dense, moments) in matrices(node).iter().zip(calibration.moments(id)) {
-                let gains = rounding::gains(dense, moments);
-                let grid = |&gain: &f32| Grid { centre: 0.0, step: f64::from(gain).recip() };
-                let grids: Vec<Grid> = gains.iter().map(grid).collect();
-                let rounded = round(dense, moments, &grids, |_, row| {
-                    let magnitudes = row.iter().map(|weight| weight.abs());
-                    let room = Scaled::most_total(row.len()) - 2 * row.len();
-                    magnitudes.clone().fold(magnitudes.sum::<f64>() / room as f64, |step, it| {
-                        step.max(it / 127.0)
-                    })
-                });
-                let [steps, biases] = [rounded.steps, rounded.biases].map(narrowed);
-                products.push(Op::Scaled(Scaled::new(
-                    gains.into(),
-                    &rounded.integers,
-                    &steps,
-                    &biases,
-                )?));
-                loss = loss.and(rounded.loss);
+        let (products, loss) = match self.products.entry(calibration.first_twin(id)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(free) => {
+                let matrices = matrices(node).into_iter().zip(calibration.moments(id));
+                let each = matrices.map(|(dense, moments)| scaled(&dense, moments));
+                let (products, losses): (_, Vec<Loss>) = each.collect::<Result<_>>()?;
+                free.insert((products, losses.into_iter().fold(Loss::default(), Loss::and)))
             }
-            self.products.insert(first, (products, loss));
-        }
-        let (products, loss) = &self.products[&first];
+        };
         let bytes = products.iter().filter_map(Op::layer).map(|layer| layer.bytes()).sum();
         self.layers.insert(id, (bytes, *loss));
         expand(&mut self.builder, &node.op, args, products)
@@ -158,10 +144,7 @@ impl Rewrite<'_> {
             let all = &mut both[number.min(1)];
             let top = all.steps.len();
             let step = |row: usize, weights: &[f64]| {
-                let magnitudes = weights.iter().map(|weight| weight.abs());
-                let by_total =
-                    magnitudes.clone().sum::<f64>() / (65535 - weights.len().div_ceil(2)) as f64;
-                let least = magnitudes.fold(by_total, |least, weight| least.max(weight / 127.0));
+                let least = step_within(weights, Scaled::most_total(weights.len()));
                 (least * gain(top + row)).ceil() / gain(top + row)
             };
             all.append(round(dense, moments, if number == 0 { inputs } else { &state }, step));
@@ -181,6 +164,26 @@ impl Rewrite<'_> {
         let biases = both.iter().flat_map(|all| &all.biases).map(|bias| (bias / reach) as f32);
         (Cell { w, r, b: Some(biases.collect()), ..cell.clone() }, both[0].loss.and(both[1].loss))
     }
+}
+
+/// `dense` with 8-bit weights, between floats.
+fn scaled(dense: &Dense, moments: &Moments) -> Result<(Op, Loss)> {
+    let gains = rounding::gains(dense, moments);
+    let grid = |&gain: &f32| Grid { centre: 0.0, step: f64::from(gain).recip() };
+    let grids: Vec<Grid> = gains.iter().map(grid).collect();
+    // No weight moves by more than two steps.
+    let room = Scaled::most_total(dense.inputs).saturating_sub(2 * dense.inputs);
+    let rounded = round(dense, moments, &grids, |_, row| step_within(row, room));
+    let [steps, biases] = [rounded.steps, rounded.biases].map(narrowed);
+    Ok((Op::Scaled(Scaled::new(gains.into(), &rounded.integers, &steps, &biases)?), rounded.loss))
+}
+
+/// The finest step for `row` at which its integers add up to at most `total`, in magnitude. A long row
+/// of large weights needs a coarser one than 8 bits allow, or its sum could overflow.
+fn step_within(row: &[f64], total: usize) -> f64 {
+    let magnitudes = row.iter().map(|weight| weight.abs());
+    let by_total = magnitudes.clone().sum::<f64>() / total as f64;
+    magnitudes.fold(by_total, |step, weight| step.max(weight / 127.0))
 }
 
 fn narrowed(values: Vec<f64>) -> Vec<f32> {
