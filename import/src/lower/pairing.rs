@@ -195,13 +195,28 @@ fn through_a_cell(program: &Program, before: &[Lane], after: &[Lane]) -> Option<
     })
 }
 
-/// Whether `after` is `before` with its values moved one way, and new ones in the gaps.
+/// Whether `after` is `before` with its values moved one way, and new ones in the gaps. A few values
+/// may be picked that way by chance, so half must stay, or else several that move as one.
 fn is_shifted(before: &[Lane], after: &[Lane]) -> bool {
     let own = after.iter().enumerate().filter(|(_, lane)| lane.node() == before[0].node());
-    let moves: Vec<_> = own.map(|(position, lane)| position.cmp(&lane.index())).collect();
+    let moves: Vec<_> =
+        own.map(|(position, lane)| position as isize - lane.index() as isize).collect();
     let is_new = |lane: &Lane| lane.node().is_some_and(|id| Some(id) != before[0].node());
+    let move_as_one = moves.len() > 1 && moves.iter().all(|&distance| distance == moves[0]);
     after.iter().any(is_new)
-        && moves.iter().any(|way| way.is_lt()) != moves.iter().any(|way| way.is_gt())
+        && moves.iter().any(|&distance| distance < 0) != moves.iter().any(|&distance| distance > 0)
+        && (2 * moves.len() >= before.len() || move_as_one)
+}
+
+#[test]
+fn a_cache_is_told_from_values_that_are_picked() {
+    // A digit is that value of the input, and a dot is a new one.
+    let shifts = |after: &str| {
+        let lane = |c: char| c.to_digit(10).map_or(Lane::new(1, 0), |at| Lane::new(0, at as usize));
+        is_shifted(&Lane::of(0, 0..after.len()), &after.chars().map(lane).collect::<Vec<_>>())
+    };
+    assert!(["123.", ".0", "12.45.", "45...."].into_iter().all(shifts));
+    assert!(!["1...", "2.5...", "10..", "1234"].into_iter().any(shifts));
 }
 
 fn words(name: &str) -> Vec<String> {
