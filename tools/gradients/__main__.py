@@ -47,9 +47,10 @@ def check(graph: Graph, vectors: dict[str, Any]) -> None:
         torch.testing.assert_close(got[name], want, rtol=1e-3, atol=1e-3)
 
 
-def frames(y: torch.Tensor, vectors: dict[str, Any]) -> torch.Tensor:
+def frames(name: str, y: torch.Tensor, vectors: dict[str, Any]) -> torch.Tensor:
     """An output with a row for each frame."""
-    axis = 0 if "stream" in vectors else vectors.get("output_time_axis", "find")
+    stated = vectors.get("output_time_axes", {}).get(name, vectors.get("output_time_axis", "find"))
+    axis = 0 if "stream" in vectors else stated
     if axis == "find":
         first, time = next(iter(vectors["inputs"].values()))["shape"], vectors["time_axis"]
         axis = time if y.dim() == len(first) and y.shape[time] == first[time] else None
@@ -92,15 +93,15 @@ def write(folder: Path, count: int) -> None:
         return
     graph = Graph(onnx.load(folder / "model.onnx"))
     check(graph, vectors)
-    outputs = list(run(graph, vectors).values())
-    each = losses([frames(y, vectors) for y in outputs])
+    outputs = run(graph, vectors)
+    each = losses([frames(name, y, vectors) for name, y in outputs.items()])
     if not each.requires_grad:
         return
     # The importer gives a sequence whole if it cannot stream it.
     streams = "stream" in vectors or vectors.get("streams")
     wanted = {"last": each[-1]} if streams is not False or len(each) == 1 else {}
     if len(each) > 1:
-        whole = losses([y.reshape(1, -1) for y in outputs])[0]
+        whole = losses([y.reshape(1, -1) for y in outputs.values()])[0]
         wanted |= {} if streams is False else {"all": each.sum()}
         wanted |= {} if streams else {"whole": whole}
     result = {

@@ -87,11 +87,13 @@ def judge(elman: Path, folder: Path, case: Case, seed: int) -> bool:
 
 def write_vectors(folder: Path, case: Case) -> None:
     """Makes `folder` a sample for the importer's own tests, unless an output is not finite."""
+    # A sample names the output that feeds each state.
+    if case.states.keys() != case.feedback.keys():
+        return
     flags = {flag.partition("=")[0] for flag in case.flags}
     fields: dict[str, object] = {"time_axis": case.time_axis, "state": case.feedback}
     fields |= {"ambiguous": "--time-axis" in flags}
     fields |= {"streams": False} if "--shape" in flags else {}
-    if case.time_axis is not None and len(axes := set(case.output_axes.values())) == 1:
-        fields |= {"output_time_axis": axes.pop()}
+    fields |= {"output_time_axes": case.output_axes}
     with suppress(ValueError):
         write(folder, case.inputs | case.states, 1, **fields)
