@@ -26,7 +26,8 @@ pub fn link() {
     link!(in Full: weights, weights_mut);
     link!(in Depthwise<5, 2, 3>: weights, weights_mut);
     link!(
-        Along::clone, Along::kept_len,
+        Along::clone,
+        Along::kept_len,
         cell_rows,
         record_scan::<3, 5, 21, 1, Standard>,
         record_scan::<4, 5, 21, 2, Standard>
