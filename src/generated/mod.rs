@@ -12,7 +12,7 @@ pub use scaled::{Scaled, scaled_rows};
 pub use time::Time;
 pub use weights::{gates, int8_cell, int8_dense, kernels, matrix, numbers, range, vector};
 
-use crate::{Error, arch::keep_rolled, conv::History, int8::Range, math::Element};
+use crate::{Error, arch::keep_rolled, conv::History, math::Element};
 
 /// Parts of an array, whose bounds the compiler checks.
 pub trait Part<T> {
@@ -157,15 +157,6 @@ pub fn push_each<const N: usize, const DEPTH: usize, T: Element>(
         ring.push(frame);
         keep_rolled();
     }
-}
-
-/// Each integer as the number that it stands for in its own range.
-pub fn dequantize_each<const N: usize>(integers: &[i16; N], ranges: &[Range; N]) -> [f32; N] {
-    let mut floats = [0.0; N];
-    for ((float, &integer), range) in floats.iter_mut().zip(integers).zip(ranges) {
-        *float = range.dequantize(integer);
-    }
-    floats
 }
 
 /// The input of a self-test: `scale` of the next numbers of a linear congruential generator.

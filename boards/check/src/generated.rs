@@ -39,12 +39,7 @@ pub fn link() {
     link!(in [f32; 21]: part::<3, 5>, part_mut::<3, 5>);
     link!(zip as Zip, map as Map, reduce::<5> as Reduce, each_row as EachRow, noise as Noise);
     link!(each_sequence::<5, 21, 7> as EachSequence, copy::<f32>, gather::<f32>);
-    link!(
-        unroll::<5, 3, f32>,
-        push_each::<5, 3, i16>,
-        numbers::<[[i8; 5]; 3]>,
-        dequantize_each::<5>
-    );
+    link!(unroll::<5, 3, f32>, push_each::<5, 3, i16>, numbers::<[[i8; 5]; 3]>);
     link!(vector::<5>, matrix::<5, 7>, gates::<3, 5, 7>, kernels::<2, 3, 2, 3, 2>, range);
     link!(in Scaled<5, 7>: new, forward_rows);
     link!(scaled_rows, int8_dense::<21, 7>, int8_cell::<3, 5, 21, elman::cell::Standard>);
